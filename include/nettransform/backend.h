@@ -1,0 +1,259 @@
+/* Writing a backend: four functions in a vtable. examples/custom_backend.c is a whole one.
+ *
+ * Only the nt_backend_register calls need the library at link time. The rest is inline, and goes through the
+ * `host` that every offer, graph and call carries. */
+#ifndef NETTRANSFORM_BACKEND_H
+#define NETTRANSFORM_BACKEND_H
+
+#include <stdarg.h>
+
+#include "context.h"
+#include "graph.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The core operator set. Operators are only ever appended, and each addition raises this. */
+#define NT_CORE_VERSION 1
+
+/* One op of the net, for a backend to take or refuse as a whole. Valid only during `supports`. */
+typedef struct nt_offer {
+    size_t struct_size;
+    nt_host *host;
+    const nt_graph *graph; /* the core nodes that it lowers to; usually one */
+    const nt_net_op *source;
+    nt_format format; /* of `source` */
+} nt_offer;
+
+/* One run of one program. Valid only during `run`. */
+typedef struct nt_call {
+    size_t struct_size;
+    nt_host *host;
+
+    /* The sized graph: the compiled one, index for index, with this run's sizes on every axis of every value,
+     * and with attributes that depend on sizes worked out (`auto_pad` has become `pads`). */
+    const nt_graph *graph;
+
+    const nt_view *const *inputs;  /* as graph->inputs; never write to them */
+    const nt_view *const *outputs; /* as graph->outputs, allocated; they overlap nothing */
+    const nt_view *const *values;  /* as graph->values, with NT_BACKEND_HOST_VALUES; else NULL */
+    void *plan;                    /* from `prepare` */
+    void *scratch; /* as many bytes as `prepare` asked for, aligned to 64, for this call alone */
+    void *user;    /* from the run's options */
+} nt_call;
+
+enum {
+    /* The core gives every value of the graph host memory, in call->values. A result's memory is reused after
+     * its last reader, so run the nodes in order. */
+    NT_BACKEND_HOST_VALUES = 1 << 0,
+    /* The core never lets two calls of `compile`, `prepare`, `run` or the releases overlap on this instance.
+     */
+    NT_BACKEND_ONE_AT_A_TIME = 1 << 1,
+    /* Only ops whose every size has an upper bound are offered. */
+    NT_BACKEND_BOUNDED_SHAPES = 1 << 2
+};
+
+/* `self` is the state given at registration. Unless a flag says otherwise, every function may be called from
+ * several threads at once. One that fails returns the result of nt_host_fail or nt_refuse. */
+typedef struct nt_backend_vtable {
+    size_t struct_size;
+    uint32_t core_version; /* NT_CORE_VERSION; operators added later are not offered */
+    const char *name;
+    uint64_t flags;
+
+    /* NT_OK takes the op, and nt_refuse leaves it; any other status fails the transform. It must give the
+     * same answer for the same offer, and should not need the device. */
+    nt_status (*supports)(void *self, const nt_offer *offer);
+
+    /* `graph` is made of ops that `supports` took. It stays valid, with its host, until `release` returns. */
+    nt_status (*compile)(void *self, const nt_graph *graph, void **program);
+
+    /* Writes every output. Once it returns, it must not touch the call's memory. */
+    nt_status (*run)(void *self, void *program, nt_call *call);
+
+    /* Called once for each successful `compile`, after the program's last run and last plan. */
+    void (*release)(void *self, void *program);
+
+    /* The rest is optional. */
+
+    /* Does the work that depends on sizes, once for each set of input shapes, ahead of their first run. The
+     * core caches the plan, and passes it with the same `sized` graph to each such call, so concurrent runs
+     * share it. Default: no plan and no scratch. */
+    nt_status (*prepare)(void *self, void *program, const nt_graph *sized, void **plan,
+                         size_t *scratch_bytes);
+
+    /* Called once for each successful `prepare`, after the plan's last run. Default: nothing. */
+    void (*release_plan)(void *self, void *program, void *plan);
+
+    /* Called when the context and all that was made from it are gone. Default: nothing. */
+    void (*destroy)(void *self);
+} nt_backend_vtable;
+
+/* Copies the vtable. Backends are offered ops in the order of registration, unless the option `backends`
+ * gives another. On failure `destroy` is not called. */
+NT_API nt_status nt_backend_register(nt_context *ctx, const nt_backend_vtable *vtable, void *state);
+
+/* The same under another name, so that one vtable can serve two cards. */
+NT_API nt_status nt_backend_register_as(nt_context *ctx, const char *name, const nt_backend_vtable *vtable,
+                                        void *state);
+
+/* A stretch of memory that is in use from step `first` to step `last`, inclusive. */
+typedef struct nt_block {
+    size_t bytes;
+    size_t first;
+    size_t last;
+    size_t offset; /* set by nt_host_plan_blocks */
+} nt_block;
+
+typedef void (*nt_task)(void *argument, size_t index, size_t worker);
+
+/* What the wrappers below call. It only grows at its end. */
+typedef struct nt_host_api {
+    size_t struct_size;
+    void (*set_message)(nt_host *host, const char *format, va_list arguments);
+    void *(*allocate)(nt_host *host, size_t bytes);
+    void (*free)(nt_host *host, void *memory);
+    const char *(*option)(nt_host *host, const char *key);
+    size_t (*threads)(nt_host *host);
+    void (*parallel_for)(nt_host *host, size_t count, nt_task task, void *argument);
+    nt_status (*plan_blocks)(nt_host *host, nt_block *blocks, size_t count, size_t *total_bytes);
+    nt_status (*value_data)(const nt_graph *graph, const nt_value *value, const void **data);
+    void (*value_data_done)(const nt_graph *graph, const nt_value *value);
+    nt_status (*offer_neighbour)(const nt_offer *offer, const nt_value *value, int64_t reader,
+                                 const nt_offer **neighbour);
+    nt_status (*call_check)(nt_call *call);
+    nt_status (*call_reference)(nt_call *call, const nt_node *node, const nt_view *const *inputs,
+                                const nt_view *const *outputs);
+    nt_status (*call_allocate_output)(nt_call *call, size_t index, nt_dtype dtype, int rank,
+                                      const int64_t *dims);
+} nt_host_api;
+
+struct nt_host {
+    const nt_host_api *api;
+};
+
+/* Records why the function that was handed `host` fails, from any thread, and returns `status`. */
+NT_PRINTF(3, 4) static inline nt_status nt_host_fail(nt_host *host, nt_status status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    host->api->set_message(host, format, arguments);
+    va_end(arguments);
+    return status;
+}
+
+/* For `supports`: leaves the op, with a reason that goes into the report. */
+NT_PRINTF(2, 3) static inline nt_status nt_refuse(const nt_offer *offer, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    offer->host->api->set_message(offer->host, format, arguments);
+    va_end(arguments);
+    return NT_ERR_UNSUPPORTED;
+}
+
+/* For `supports`: takes the op if `supports_node` takes each of its nodes. */
+static inline nt_status nt_offer_each_node(const nt_offer *offer,
+                                           nt_status (*supports_node)(const nt_offer *offer,
+                                                                      const nt_node *node))
+{
+    for (size_t i = 0; i < offer->graph->n_nodes; i++) {
+        nt_status status = supports_node(offer, offer->graph->nodes[i]);
+        if (status != NT_OK)
+            return status;
+    }
+    return NT_OK;
+}
+
+/* The op that produces one of the offer's inputs; NULL if the net's caller does. */
+static inline nt_status nt_offer_producer(const nt_offer *offer, const nt_value *input,
+                                          const nt_offer **producer)
+{
+    return offer->host->api->offer_neighbour(offer, input, NT_UNKNOWN, producer);
+}
+
+/* The ops that read one of the offer's outputs; NULL past the last. */
+static inline nt_status nt_offer_reader(const nt_offer *offer, const nt_value *output, size_t index,
+                                        const nt_offer **reader)
+{
+    return offer->host->api->offer_neighbour(offer, output, (int64_t)index, reader);
+}
+
+/* Uninitialised memory from the context's allocator, aligned to 64. On NULL, return NT_ERR_MEMORY. Any host
+ * of the same context may free it. */
+static inline void *nt_host_allocate(nt_host *host, size_t bytes)
+{
+    return host->api->allocate(host, bytes);
+}
+
+static inline void nt_host_free(nt_host *host, void *memory)
+{
+    host->api->free(host, memory);
+}
+
+/* The value of an option for this transform or predictor; NULL if there is no such key. */
+static inline const char *nt_host_option(nt_host *host, const char *key)
+{
+    return host->api->option(host, key);
+}
+
+/* How many workers nt_host_parallel_for may use. It is the same for a program, its plans and its calls. */
+static inline size_t nt_host_threads(nt_host *host)
+{
+    return host->api->threads(host);
+}
+
+/* Calls `task` for each index below `count`, and returns when all are done. Tasks that run at the same time
+ * have different `worker` numbers, below nt_host_threads. Tasks must not wait for each other. */
+static inline void nt_host_parallel_for(nt_host *host, size_t count, nt_task task, void *argument)
+{
+    host->api->parallel_for(host, count, task, argument);
+}
+
+/* Gives each block an offset, a multiple of 64, such that blocks in use at the same step don't overlap. */
+static inline nt_status nt_host_plan_blocks(nt_host *host, nt_block *blocks, size_t count,
+                                            size_t *total_bytes)
+{
+    return host->api->plan_blocks(host, blocks, count, total_bytes);
+}
+
+/* The data of a constant. It is read or computed only now, and is valid until the program is released. */
+static inline nt_status nt_value_data(const nt_graph *graph, const nt_value *value, const void **data)
+{
+    return graph->host->api->value_data(graph, value, data);
+}
+
+/* Optional: gives up one nt_value_data early, once the data is packed or uploaded, so its memory can go. */
+static inline void nt_value_data_done(const nt_graph *graph, const nt_value *value)
+{
+    graph->host->api->value_data_done(graph, value);
+}
+
+/* Fails once the run has timed out or been cancelled. Call it between kernels, and return what it gives. */
+static inline nt_status nt_call_check(nt_call *call)
+{
+    return call->host->api->call_check(call);
+}
+
+/* Runs the library's plain kernel for a node of call->graph. The views are in host memory, one for each of
+ * the node's inputs and outputs, with the types and shapes of those values. */
+static inline nt_status nt_call_reference(nt_call *call, const nt_node *node, const nt_view *const *inputs,
+                                          const nt_view *const *outputs)
+{
+    return call->host->api->call_reference(call, node, inputs, outputs);
+}
+
+/* Only for an output of a foreign node whose rank is NT_UNKNOWN: shapes and allocates call->outputs[index].
+ */
+static inline nt_status nt_call_allocate_output(nt_call *call, size_t index, nt_dtype dtype, int rank,
+                                                const int64_t *dims)
+{
+    return call->host->api->call_allocate_output(call, index, dtype, rank, dims);
+}
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

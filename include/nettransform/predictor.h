@@ -1,0 +1,60 @@
+/* The predictor: a compiled net that any number of threads may run at once. */
+#ifndef NETTRANSFORM_PREDICTOR_H
+#define NETTRANSFORM_PREDICTOR_H
+
+#include "net.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct nt_predictor nt_predictor;
+
+/* Compiles each Onnxifi op on its backend, and the host ops on "cpu". The net need not have been transformed.
+ * Later changes to `net` or `ws` don't reach the predictor. `options` may be NULL. */
+NT_API nt_status nt_predictor_create(nt_workspace *ws, const nt_net *net, const nt_options *options,
+                                     nt_predictor **predictor);
+
+/* No run may be in progress. */
+NT_API void nt_predictor_release(nt_predictor *predictor);
+
+/* What a run takes (weights are not listed) and gives, in the net's order. NULL past the end. */
+NT_API size_t nt_predictor_input_count(const nt_predictor *predictor);
+NT_API size_t nt_predictor_output_count(const nt_predictor *predictor);
+NT_API const nt_port *nt_predictor_input_at(const nt_predictor *predictor, size_t index);
+NT_API const nt_port *nt_predictor_output_at(const nt_predictor *predictor, size_t index);
+
+/* A tensor for the input or output called `name`; with a NULL name, for the one at the same index. */
+typedef struct nt_binding {
+    const char *name;
+    nt_tensor *tensor;
+} nt_binding;
+
+/* Lets another thread stop the runs that were given it. Once requested, it stays so. */
+typedef struct nt_cancel nt_cancel;
+
+NT_API nt_status nt_cancel_create(nt_context *ctx, nt_cancel **cancel);
+NT_API void nt_cancel_request(nt_cancel *cancel);
+NT_API void nt_cancel_release(nt_cancel *cancel);
+
+typedef struct nt_run_options {
+    size_t struct_size;
+    int64_t timeout_us;      /* from the start of the call; 0 for none. Checked between kernels */
+    const nt_cancel *cancel; /* must outlive the call */
+    void *user;              /* handed to backends */
+} nt_run_options;
+
+/* Runs the net. Every input must be given; `outputs` may ask for any of the outputs. `options` may be NULL.
+ *
+ * An output whose tensor is NULL gets a new one, which the caller releases. One that has a tensor is written
+ * there, and that tensor takes the result's type and shape: it grows if the library owns its memory, and must
+ * be large enough otherwise. It may not overlap an input. If the run fails, NULL outputs stay NULL and the
+ * others hold unspecified values. Once this returns, nothing touches the caller's memory. */
+NT_API nt_status nt_predictor_run(nt_predictor *predictor, const nt_binding *inputs, size_t n_inputs,
+                                  nt_binding *outputs, size_t n_outputs, const nt_run_options *options);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

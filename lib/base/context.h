@@ -1,0 +1,33 @@
+/* What every layer may use of the context. lib/api creates it and fills in the backends. */
+#ifndef NT_BASE_CONTEXT_H
+#define NT_BASE_CONTEXT_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/options.h"
+#include "base/thread_pool.h"
+
+struct nt_context {
+    atomic_size_t references;
+    nt_allocator allocator;
+    void (*log)(void *user, nt_log_level level, const char *message);
+    void *log_user;
+    nt_pool *pool;
+
+    pthread_mutex_t lock; /* guards `options` and `backends` */
+    nt_options options;
+    struct nt_backend *backends;
+    void (*destroy_backends)(nt_context *ctx); /* may be NULL */
+};
+
+/* A context with no backends. `config` may be NULL. */
+nt_status nt_context_new(const nt_context_config *config, nt_context **ctx);
+nt_context *nt_context_retain(nt_context *ctx);
+
+void nt_log(nt_context *ctx, nt_log_level level, const char *format, ...) NT_PRINTF(3, 4);
+
+/* Nanoseconds on a clock that never goes back. */
+int64_t nt_now_ns(void);
+
+#endif

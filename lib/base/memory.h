@@ -1,0 +1,28 @@
+/* Allocation through the host allocator. Whatever returns NULL has set the message: return NT_ERR_MEMORY. */
+#ifndef NT_BASE_MEMORY_H
+#define NT_BASE_MEMORY_H
+
+#include <nettransform/context.h>
+
+enum {
+    NT_BUFFER_ALIGNMENT = 64
+};
+
+extern const nt_allocator nt_system_allocator;
+
+/* Zeroed and overflow-checked. A count of 0 still gives a pointer. */
+void *nt_alloc(const nt_allocator *allocator, size_t count, size_t size);
+
+/* Uninitialised, and aligned to NT_BUFFER_ALIGNMENT. A size of 0 still gives a pointer. */
+void *nt_alloc_buffer(const nt_allocator *allocator, size_t bytes);
+
+/* NULL is fine, and `allocator` may lie inside `memory`. */
+void nt_free(const nt_allocator *allocator, void *memory);
+
+/* Copies a caller's struct that starts with struct_size into `ours`, zeroing the members that the caller's
+ * version lacks. Fails if it is smaller than `least_size`, or is newer and uses members that we don't know.
+ */
+nt_status nt_copy_sized_struct(void *ours, size_t our_size, const void *theirs, size_t least_size,
+                               const char *type_name);
+
+#endif

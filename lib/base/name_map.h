@@ -1,0 +1,19 @@
+/* A map from strings to pointers: uthash, on an arena, and surviving a failed allocation. */
+#ifndef NT_BASE_NAME_MAP_H
+#define NT_BASE_NAME_MAP_H
+
+#include "base/arena.h"
+
+/* Set `arena` and zero the rest. It goes when the arena does. Keys are not copied. */
+typedef struct nt_name_map {
+    nt_arena *arena;
+    struct nt_name_entry *entries;
+} nt_name_map;
+
+/* NULL if absent. */
+void *nt_name_map_get(const nt_name_map *map, const char *name);
+
+/* Adds or replaces. */
+nt_status nt_name_map_put(nt_name_map *map, const char *name, const void *value);
+
+#endif

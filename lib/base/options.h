@@ -1,0 +1,43 @@
+/* The option table, and sets of values. */
+#ifndef NT_BASE_OPTIONS_H
+#define NT_BASE_OPTIONS_H
+
+#include <nettransform/options.h>
+
+#include "base/arena.h"
+
+typedef enum nt_option_id {
+    NT_OPTION_BACKENDS,       /* "backends": names in priority order; "" for those registered, or else cpu */
+    NT_OPTION_MAX_BATCH_SIZE, /* "max_batch_size": 0 for none */
+    NT_OPTION_MAX_SEQ_SIZE,   /* "max_seq_size": 0 for none */
+    NT_OPTION_MIN_OPS,        /* "min_ops": 1 */
+    NT_OPTION_MERGE_FP16,     /* "merge_fp32_inputs_into_fp16": 0 */
+    NT_OPTION_VALIDATE,       /* "validate_passes": 0 validates the result, 1 after each pass too */
+    NT_OPTION_THREADS,        /* "threads": 0 for as many as the process may use */
+    NT_OPTION_REFERENCE,      /* "reference": 0 */
+    NT_OPTION_PLAN_CACHE,     /* "plan_cache_size": 64 sets of input shapes for each program; at least 1 */
+    NT_OPTION_MMAP,           /* "mmap": 1 */
+    NT_OPTION_CPU_ISA,        /* "cpu.isa": auto|baseline|avx2|avx512|neon */
+    NT_OPTION_COUNT
+} nt_option_id;
+
+struct nt_options {
+    nt_allocator allocator;
+    char *values[NT_OPTION_COUNT]; /* NULL where unset */
+};
+
+/* Every option's value for one operation. Later changes to the context don't reach it. */
+typedef struct nt_settings {
+    const char *text[NT_OPTION_COUNT];
+    int64_t number[NT_OPTION_COUNT]; /* for counts and switches */
+} nt_settings;
+
+/* `overrides` (may be NULL), else the context's value, else the default. Strings are copied into `arena`.
+ * The number for NT_OPTION_THREADS is the count to use: never 0, nor above what a host's pool has. */
+nt_status nt_settings_resolve(nt_context *ctx, const nt_options *overrides, nt_arena *arena,
+                              nt_settings *settings);
+
+/* NULL if there is no such key. */
+const char *nt_settings_find(const nt_settings *settings, const char *key);
+
+#endif

@@ -1,0 +1,21 @@
+/* Parallel loops, on the pool of the host or on threads of our own. */
+#ifndef NT_BASE_THREAD_POOL_H
+#define NT_BASE_THREAD_POOL_H
+
+#include <nettransform/backend.h>
+
+typedef struct nt_pool nt_pool;
+
+/* `host_pool` may be NULL. No thread starts until a loop needs it. */
+nt_status nt_pool_create(const nt_allocator *allocator, const nt_thread_pool *host_pool, nt_pool **pool);
+void nt_pool_destroy(nt_pool *pool);
+
+/* The host pool's size, or else the CPUs that this process may use. */
+size_t nt_pool_default_threads(const nt_pool *pool);
+
+/* As nt_host_parallel_for, with at most `threads` workers, the caller among them. It cannot fail and
+ * allocates nothing once warm: if threads can't start, or are busy with another loop, the caller does the
+ * work. */
+void nt_pool_for(nt_pool *pool, size_t threads, size_t count, nt_task task, void *argument);
+
+#endif

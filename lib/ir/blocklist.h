@@ -1,0 +1,11 @@
+/* The inside of a blocklist. */
+#ifndef NT_IR_BLOCKLIST_H
+#define NT_IR_BLOCKLIST_H
+
+#include <nettransform/transform.h>
+
+/* Both take a NULL blocklist, and at most logarithmic time. */
+bool nt_blocklist_has_position(const nt_blocklist *blocklist, int64_t net_pos);
+bool nt_blocklist_has_type(const nt_blocklist *blocklist, const char *type);
+
+#endif

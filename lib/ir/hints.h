@@ -1,0 +1,40 @@
+/* Shape hints, as given to a transform and as a transformed net remembers them. */
+#ifndef NT_IR_HINTS_H
+#define NT_IR_HINTS_H
+
+#include <nettransform/transform.h>
+
+#include "base/arena.h"
+
+typedef struct nt_bound {
+    const char *symbol;
+    int64_t bound;
+} nt_bound;
+
+/* Each name and each symbol appears once. A port here has `dims` and `dim_names`, and no `bounds`. */
+typedef struct nt_hint_set {
+    nt_list shapes; /* of nt_port */
+    nt_list bounds; /* of nt_bound */
+} nt_hint_set;
+
+struct nt_shape_hints {
+    nt_arena arena;
+    nt_hint_set set;
+};
+
+/* Both add a deep copy, in place of any entry of the same name. The set must have been built in `arena`. */
+nt_status nt_hint_set_put_shape(nt_arena *arena, nt_hint_set *set, const nt_port *shape);
+nt_status nt_hint_set_put_bound(nt_arena *arena, nt_hint_set *set, const char *symbol, int64_t bound);
+
+const nt_port *nt_hint_set_shape(const nt_hint_set *set, const char *name);
+
+/* NT_UNKNOWN if it has none. */
+int64_t nt_hint_set_bound(const nt_hint_set *set, const char *symbol);
+
+/* Reads "D0,D1[,TYPE]" into all of `port` but its name. With no type, `dtype` is NT_UNDEFINED. */
+nt_status nt_port_parse_shape(nt_arena *arena, const char *text, nt_port *port);
+
+/* Copies `from` and all that it points to. `dim_names` is never NULL in the copy. */
+nt_status nt_port_copy(nt_arena *arena, const nt_port *from, nt_port *to);
+
+#endif

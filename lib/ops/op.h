@@ -1,0 +1,60 @@
+/* Core operators: each is a descriptor, a shape rule and a plain reference kernel. */
+#ifndef NT_OPS_OP_H
+#define NT_OPS_OP_H
+
+#include "ir/core_graph.h"
+
+/* One run of a reference kernel. The node has been through nt_op_infer with these very shapes, so its
+ * attributes are in normal form and the shapes agree. The outputs are allocated, and overlap nothing. */
+typedef struct nt_kernel_call {
+    const nt_attr *attrs;
+    size_t n_attrs;
+    const nt_view *const *inputs; /* NULL for an omitted one */
+    size_t n_inputs;
+    const nt_view *const *outputs; /* likewise */
+    size_t n_outputs;
+    const nt_allocator *allocator;
+    const struct nt_op *op;
+} nt_kernel_call;
+
+enum {
+    NT_OP_NEVER_FOLD = 1 << 0,      /* random, or a Dequantize */
+    NT_OP_READS_ONLY_SHAPE = 1 << 1 /* its result depends on its input's shape, not on its data */
+};
+
+typedef struct nt_arity {
+    size_t min;
+    size_t max;
+} nt_arity;
+
+typedef struct nt_op {
+    const char *name;
+    uint32_t core_version; /* the NT_CORE_VERSION that added it; 0 for the first */
+    uint32_t flags;
+    nt_arity inputs;
+    nt_arity outputs;
+
+    /* Bit i is set if the data of input i decides an output's shape. The rule must give constant sizes
+     * whenever those inputs are constants and all input sizes are. */
+    uint32_t shape_operands;
+
+    /* Sets the type of each output, and may track its elements or put the attributes in normal form. Every
+     * input has a known type and rank. An output's rank may be left unknown if it hangs on a size that is not
+     * a constant. */
+    nt_status (*infer)(nt_ir_graph *graph, nt_ir_node *node);
+    nt_status (*reference)(const nt_kernel_call *call);
+} nt_op;
+
+/* NULL if there is no such core operator. */
+const nt_op *nt_op_find(const char *name);
+
+/* Checks the node against its descriptor, puts its attributes in normal form (in a new array in the graph's
+ * arena; doing so twice changes nothing) and runs the shape rule. NT_ERR_UNSUPPORTED means that the node is
+ * valid but uses a type or attribute that we don't run; NT_ERR_SHAPE and NT_ERR_GRAPH that it is wrong. */
+nt_status nt_op_infer(nt_ir_graph *graph, nt_ir_node *node);
+
+/* Appends a node whose `op`, inputs, outputs and attributes are set, infers it, and marks which of its
+ * outputs are constants or follow from shapes. */
+nt_status nt_op_append(nt_ir_graph *graph, nt_ir_node *node);
+
+#endif

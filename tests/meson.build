@@ -1,0 +1,28 @@
+check_dep = dependency('check', required: get_option('tests'))
+if not check_dep.found()
+  subdir_done()
+endif
+
+# Tests reach hidden symbols, so they link the library's objects rather than the library.
+library_for_tests = static_library(
+  'nettransform_for_tests',
+  objects: libnettransform.extract_all_objects(recursive: true),
+  link_whole: core_archives,
+)
+
+# Each folder adds 'name': files(...) to this. A program defines test_suite(); see support/suite.h.
+test_programs = {}
+foreach folder : ['support', 'base', 'ir', 'ops', 'lower', 'formats', 'passes', 'runtime', 'cpu', 'tools']
+  subdir(folder)
+endforeach
+
+foreach name, sources : test_programs
+  program = executable(
+    'test_' + name,
+    sources,
+    include_directories: [public_include, private_include],
+    link_with: [test_support, library_for_tests],
+    dependencies: [check_dep, core_deps],
+  )
+  test(name, program, timeout: 300)
+endforeach

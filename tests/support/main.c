@@ -1,0 +1,24 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "tests/support/suite.h"
+
+void assert_status_at(nt_status got, nt_status expected, const char *words, const char *file, int line)
+{
+    if (got != expected)
+        ck_abort_msg("%s:%d: expected '%s' but got '%s': %s", file, line, nt_status_name(expected),
+                     nt_status_name(got), got == NT_OK ? "" : nt_last_error());
+    if (!strstr(nt_last_error(), words))
+        ck_abort_msg("%s:%d: the message lacks \"%s\": %s", file, line, words, nt_last_error());
+}
+
+int main(void)
+{
+    /* Check's 4 seconds are too few under a sanitizer on a busy machine. */
+    setenv("CK_DEFAULT_TIMEOUT", "120", 0);
+    SRunner *runner = srunner_create(test_suite());
+    srunner_run_all(runner, CK_ENV);
+    int failed = srunner_ntests_failed(runner);
+    srunner_free(runner);
+    return failed == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
