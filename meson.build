@@ -23,6 +23,7 @@ add_project_arguments(
 m_dep = cc.find_library('m', required: false)
 threads_dep = dependency('threads')
 protobuf_c_dep = dependency('libprotobuf-c')
+protoc_c = find_program('protoc-c')
 uthash_dep = declare_dependency()
 
 public_include = include_directories('include')
