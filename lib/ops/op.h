@@ -3,6 +3,7 @@
 #define NT_OPS_OP_H
 
 #include "ir/core_graph.h"
+#include "ops/convert.h"
 
 /* One run of a reference kernel. The node has been through nt_op_infer with these very shapes, so its
  * attributes are in normal form and the shapes agree. The outputs are allocated, and overlap nothing. */
@@ -18,9 +19,31 @@ typedef struct nt_kernel_call {
 } nt_kernel_call;
 
 enum {
-    NT_OP_NEVER_FOLD = 1 << 0,      /* random, or a Dequantize */
-    NT_OP_READS_ONLY_SHAPE = 1 << 1 /* its result depends on its input's shape, not on its data */
+    NT_OP_NEVER_FOLD = 1 << 0,       /* random, or a Dequantize */
+    NT_OP_READS_ONLY_SHAPE = 1 << 1, /* its result depends on its input's shape, not on its data */
+    NT_OP_MOVES_DATA = 1 << 2 /* it only copies elements or writes zeros, so tracked elements pass through */
 };
+
+#define NT_VARIADIC SIZE_MAX /* as an arity's `max` */
+#define NT_OPERAND(index) (1U << (index))
+
+enum {
+    NT_MAX_TYPED_OPERANDS = 8
+};
+
+typedef enum nt_attr_use {
+    NT_USE_DEFAULT = 0, /* if it is absent, the rule's value is filled in */
+    NT_USE_REQUIRED = 1 << 0,
+    NT_USE_OPTIONAL = 1 << 1, /* it stays absent, unless the shape rule works it out */
+    NT_USE_AXIS = 1 << 2,     /* an axis of input 0, made non-negative */
+    NT_USE_SWITCH = 1 << 3    /* 0 or 1 */
+} nt_attr_use;
+
+typedef struct nt_attr_rule {
+    nt_attr attr;               /* its name, its kind and any default */
+    uint32_t use;               /* of nt_attr_use */
+    const char *const *choices; /* what a string may be, up to a NULL */
+} nt_attr_rule;
 
 typedef struct nt_arity {
     size_t min;
@@ -43,10 +66,20 @@ typedef struct nt_op {
      * a constant. */
     nt_status (*infer)(nt_ir_graph *graph, nt_ir_node *node);
     nt_status (*reference)(const nt_kernel_call *call);
+
+    /* An input with an entry in `operand_dtypes` has one of those types. All others share one of `dtypes`. */
+    nt_dtypes dtypes;
+    nt_dtypes operand_dtypes[NT_MAX_TYPED_OPERANDS];
+
+    const nt_attr_rule *attrs; /* every attribute that it takes, up to one with no name; NULL for none */
+    const void *variant;       /* lets one rule or kernel serve several operators */
 } nt_op;
 
 /* NULL if there is no such core operator. */
 const nt_op *nt_op_find(const char *name);
+
+/* The operators in order of name; NULL past the last. */
+const nt_op *nt_op_at(size_t index);
 
 /* Checks the node against its descriptor, puts its attributes in normal form (in a new array in the graph's
  * arena; doing so twice changes nothing) and runs the shape rule. NT_ERR_UNSUPPORTED means that the node is
