@@ -1,0 +1,31 @@
+# The installed command finds the library relative to itself, so any prefix works and may be moved.
+library_from_command = '$ORIGIN'
+foreach _ : get_option('bindir').split('/')
+  library_from_command = library_from_command / '..'
+endforeach
+
+nettransform_command = executable(
+  'nettransform',
+  files(
+    'command_bench.c',
+    'command_inspect.c',
+    'command_run.c',
+    'command_transform.c',
+    'console.c',
+    'flags.c',
+    'help.c',
+    'inputs.c',
+    'job.c',
+    'json.c',
+    'made_up.c',
+    'main.c',
+    'outputs.c',
+    'summary.c',
+    'tally.c',
+    'text.c',
+  ),
+  dependencies: [nettransform_dep, m_dep, uthash_dep],
+  install: true,
+  install_rpath: library_from_command / get_option('libdir'),
+)
+meson.override_find_program('nettransform', nettransform_command)

@@ -1,0 +1,141 @@
+#include <stdlib.h>
+
+#include "command.h"
+#include "json.h"
+#include "made_up.h"
+#include "outputs.h"
+
+enum {
+    DEFAULT_RUNS = 50,
+    MAX_RUNS = 100000000,
+    WARM_UP_RUNS = 3
+};
+
+typedef struct timings {
+    size_t runs;
+    double min_ms;
+    double median_ms;
+    double p99_ms;
+} timings;
+
+static outcome read_runs(const arguments *args, size_t *runs)
+{
+    argument given = { FLAG_RUNS, arguments_get(args, FLAG_RUNS) };
+    int64_t number = DEFAULT_RUNS;
+    if (given.value && (!parse_number(given.value, &number) || number < 1 || number > MAX_RUNS))
+        return reject_value(&given, "expected a whole number from 1 to 100000000");
+    *runs = (size_t)number;
+    return OUTCOME_DONE;
+}
+
+static int by_rising_time(const void *a, const void *b)
+{
+    double first = *(const double *)a;
+    double second = *(const double *)b;
+    return (first > second) - (first < second);
+}
+
+static void take_percentiles(double *times, timings *t)
+{
+    qsort(times, t->runs, sizeof *times, by_rising_time);
+    t->min_ms = times[0];
+    t->median_ms = (times[(t->runs - 1) / 2] + times[t->runs / 2]) / 2;
+    t->p99_ms = times[t->runs - 1 - t->runs / 100];
+}
+
+static outcome time_runs(const job *j, const input_set *inputs, timings *t)
+{
+    output_set outputs = outputs_create(j);
+    double *times = allocate(WARM_UP_RUNS + t->runs, sizeof *times);
+    outcome result = OUTCOME_DONE;
+    for (size_t i = 0; i < WARM_UP_RUNS + t->runs && result == OUTCOME_DONE; i++) {
+        double start = now_ms();
+        result = outputs_compute(j, inputs, &outputs);
+        times[i] = now_ms() - start;
+    }
+    take_percentiles(times + WARM_UP_RUNS, t);
+    free(times);
+    outputs_free(&outputs);
+    return result;
+}
+
+static size_t thread_count(const job *j)
+{
+    char value[32];
+    int64_t threads = 0;
+    if (nt_context_get_option(j->ctx, "threads", value, sizeof value) == NT_OK)
+        parse_number(value, &threads);
+    return (size_t)threads;
+}
+
+static void print_timings(const job *j, const input_set *inputs, const timings *t)
+{
+    text list = { 0 };
+    text_add_inputs(&list, inputs);
+    size_t threads = thread_count(j);
+    print_line("%zu run%s on %zu thread%s, with %s", t->runs, plural(t->runs), threads, plural(threads),
+               text_get(&list));
+    text_free(&list);
+
+    print_line("  load      %10.3f ms", j->load_ms);
+    print_line("  transform %10.3f ms", j->transform_ms);
+    print_line("  compile   %10.3f ms", j->compile_ms);
+    print_line("  min       %10.3f ms", t->min_ms);
+    print_line("  median    %10.3f ms", t->median_ms);
+    print_line("  p99       %10.3f ms", t->p99_ms);
+}
+
+static void print_timings_as_json(const job *j, const input_set *inputs, const timings *t)
+{
+    json out = json_start();
+    json_milliseconds(&out, "load_ms", j->load_ms);
+    json_milliseconds(&out, "transform_ms", j->transform_ms);
+    json_milliseconds(&out, "compile_ms", j->compile_ms);
+    json_milliseconds(&out, "min_ms", t->min_ms);
+    json_milliseconds(&out, "median_ms", t->median_ms);
+    json_milliseconds(&out, "p99_ms", t->p99_ms);
+    json_count(&out, "runs", t->runs);
+    json_count(&out, "threads", thread_count(j));
+    json_begin_array(&out, "inputs");
+    for (size_t i = 0; i < inputs->count; i++) {
+        json_begin_object(&out, NULL);
+        json_view_members(&out, inputs->bindings[i].name, nt_tensor_view(inputs->bindings[i].tensor));
+        json_end_object(&out);
+    }
+    json_end_array(&out);
+    json_finish(&out);
+}
+
+static outcome bench(job *j)
+{
+    timings t = { 0 };
+    input_set inputs = { 0 };
+    outcome result = read_runs(j->args, &t.runs);
+    if (result == OUTCOME_DONE)
+        result = inputs_prepare(j, &inputs);
+    if (result == OUTCOME_DONE)
+        result = make_up_inputs(j, &inputs);
+    if (result == OUTCOME_DONE)
+        result = time_runs(j, &inputs, &t);
+
+    if (result == OUTCOME_DONE && job_wants_json(j))
+        print_timings_as_json(j, &inputs, &t);
+    else if (result == OUTCOME_DONE)
+        print_timings(j, &inputs, &t);
+    inputs_free(&inputs);
+    return result;
+}
+
+const command bench_command = {
+    .name = "bench",
+    .summary = "Time the load, the transform and many runs of a model",
+    .description =
+        "Transforms the model, warms it up, and times runs that reuse their output tensors. Inputs "
+        "that are not given are made up: random floats, zeros for indices, ones for masks, and "
+        "lengths that fit their indices. A size that varies takes its bound, or else 1.",
+    .examples = "  nettransform bench model.onnx --threads 1\n"
+                "  nettransform bench bert.onnx --bound batch_size=8 --bound sequence_length=128\n"
+                "  nettransform bench net.pb --init init.pb --shape data:1,3,224,224 --json\n",
+    .groups = GROUP_MODEL | GROUP_CUT | GROUP_INPUTS | GROUP_TIMING | GROUP_GENERAL,
+    .run = bench,
+};

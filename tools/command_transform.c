@@ -1,0 +1,273 @@
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "command.h"
+#include "json.h"
+#include "tally.h"
+
+/* The account stays short however large the net is; the JSON has everything. */
+enum {
+    MAX_SHOWN_PARTITIONS = 8,
+    MAX_SHOWN_HOST_GROUPS = 12,
+    MAX_SHOWN_RANGES = 6
+};
+
+/* Ops belong together if they share a partition, are both folded, or are of one type and stay on the host for
+ * one reason. */
+static bool belong_together(const nt_placement *a, const nt_placement *b)
+{
+    if (a->place != b->place)
+        return false;
+    if (a->place == NT_PLACE_HOST)
+        return strcmp(a->type, b->type) == 0 && strcmp(a->reason, b->reason) == 0;
+    return a->place == NT_PLACE_FOLDED || a->partition == b->partition;
+}
+
+/* The index of the first op from `index` on that belongs with `like`, or the count of ops. */
+static size_t next_alike(const nt_report *report, const nt_placement *like, size_t index)
+{
+    while (index < nt_report_op_count(report) && !belong_together(like, nt_report_op_at(report, index)))
+        index++;
+    return index;
+}
+
+/* "0-4,7,9-12", as --block takes it. */
+static void add_positions(text *t, const nt_report *report, const nt_placement *like)
+{
+    size_t count = nt_report_op_count(report);
+    size_t index = next_alike(report, like, 0);
+    for (size_t shown = 0; index < count && shown < MAX_SHOWN_RANGES; shown++) {
+        int64_t first = nt_report_op_at(report, index)->net_pos;
+        int64_t last = first;
+        index = next_alike(report, like, index + 1);
+        while (index < count && nt_report_op_at(report, index)->net_pos - 1 == last) {
+            last++;
+            index = next_alike(report, like, index + 1);
+        }
+        text_add(t, "%s%" PRId64, shown > 0 ? "," : "", first);
+        if (last > first)
+            text_add(t, "-%" PRId64, last);
+    }
+    if (index < count)
+        text_add(t, ",...");
+}
+
+static void add_types(text *t, const nt_report *report, const nt_placement *like)
+{
+    tally types = { 0 };
+    size_t count = nt_report_op_count(report);
+    for (size_t i = next_alike(report, like, 0); i < count; i = next_alike(report, like, i + 1))
+        tally_entry_for(&types, nt_report_op_at(report, i)->type)->count++;
+    text_add_op_counts(t, &types);
+    tally_free(&types);
+}
+
+static size_t count_placed(const nt_report *report, nt_place place)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < nt_report_op_count(report); i++)
+        count += nt_report_op_at(report, i)->place == place;
+    return count;
+}
+
+/* Prints the text, and empties it. */
+static void print_detail(const char *label, text *value)
+{
+    print_line("  %-9s%s", label, text_get(value));
+    text_free(value);
+}
+
+static void print_partition(const nt_report *report, size_t index)
+{
+    const nt_partition *partition = nt_report_partition_at(report, index);
+    nt_placement like = { .place = NT_PLACE_PARTITION, .partition = index };
+    text value = { 0 };
+    add_positions(&value, report, &like);
+    print_gap();
+    print_line("Partition %zu on %s: %zu op%s, at %s", index, partition->backend, partition->n_ops,
+               plural(partition->n_ops), text_get(&value));
+    text_free(&value);
+
+    add_types(&value, report, &like);
+    print_detail("ops", &value);
+    text_add_names(&value, partition->inputs, partition->n_inputs);
+    print_detail("inputs", &value);
+    text_add_names(&value, partition->outputs, partition->n_outputs);
+    print_detail("outputs", &value);
+}
+
+static void print_partitions(const nt_report *report)
+{
+    size_t count = nt_report_partition_count(report);
+    for (size_t i = 0; i < count && i < MAX_SHOWN_PARTITIONS; i++)
+        print_partition(report, i);
+    if (count > MAX_SHOWN_PARTITIONS) {
+        print_gap();
+        print_line("... and %zu more (--json lists every partition)", count - MAX_SHOWN_PARTITIONS);
+    }
+}
+
+/* Each entry's item is one placement of its group. */
+static tally group_host_ops(const nt_report *report)
+{
+    tally groups = { 0 };
+    for (size_t i = 0; i < nt_report_op_count(report); i++) {
+        const nt_placement *op = nt_report_op_at(report, i);
+        if (op->place != NT_PLACE_HOST)
+            continue;
+        text key = { 0 };
+        text_add(&key, "%s\n%s", op->type, op->reason);
+        tally_entry *group = tally_entry_for(&groups, text_get(&key));
+        group->count++;
+        group->item = op;
+        text_free(&key);
+    }
+    tally_sort(&groups);
+    return groups;
+}
+
+static void print_host_ops(const nt_report *report, size_t count)
+{
+    print_gap();
+    print_line("On the host: %zu op%s", count, plural(count));
+
+    tally groups = group_host_ops(report);
+    const tally_entry *group = tally_first(&groups);
+    for (size_t shown = 0; group && shown < MAX_SHOWN_HOST_GROUPS; shown++, group = tally_next(group)) {
+        const nt_placement *op = group->item;
+        text positions = { 0 };
+        add_positions(&positions, report, op);
+        print_line("  %zu %s, at %s: %s", group->count, op->type, text_get(&positions), op->reason);
+        text_free(&positions);
+        count -= group->count;
+    }
+    if (count > 0)
+        print_line("  ... and %zu more (--json lists every op)", count);
+    tally_free(&groups);
+}
+
+static void print_folded_ops(const nt_report *report, size_t count)
+{
+    text types = { 0 };
+    add_types(&types, report, &(nt_placement){ .place = NT_PLACE_FOLDED });
+    print_gap();
+    print_line("Folded: %zu op%s, computed once from the weights", count, plural(count));
+    print_detail("ops", &types);
+}
+
+static void print_saved(const job *j, const char *path)
+{
+    const char *init = arguments_get(j->args, FLAG_INIT);
+    print_gap();
+    if (init)
+        print_line("Saved as %s. The weights stay in the init net: load it with --init %s", path, init);
+    else
+        print_line("Saved as %s", path);
+}
+
+static void print_cut(const job *j, const char *saved_path)
+{
+    const nt_report *report = j->report;
+    size_t n_ops = nt_report_op_count(report);
+    size_t n_partitions = nt_report_partition_count(report);
+    size_t n_host = count_placed(report, NT_PLACE_HOST);
+    size_t n_folded = count_placed(report, NT_PLACE_FOLDED);
+    print_line("Cut %zu op%s in %.1f ms: %zu in %zu partition%s, %zu on the host, %zu folded", n_ops,
+               plural(n_ops), j->transform_ms, n_ops - n_host - n_folded, n_partitions, plural(n_partitions),
+               n_host, n_folded);
+
+    print_partitions(report);
+    if (n_host > 0)
+        print_host_ops(report, n_host);
+    if (n_folded > 0)
+        print_folded_ops(report, n_folded);
+    if (saved_path)
+        print_saved(j, saved_path);
+}
+
+static void json_partition(json *out, const nt_partition *partition)
+{
+    json_begin_object(out, NULL);
+    json_string(out, "backend", partition->backend);
+    json_ints(out, "ops", partition->ops, partition->n_ops);
+    json_strings(out, "inputs", partition->inputs, partition->n_inputs);
+    json_strings(out, "outputs", partition->outputs, partition->n_outputs);
+    json_end_object(out);
+}
+
+static void json_host_op(json *out, const nt_placement *op)
+{
+    json_begin_object(out, NULL);
+    json_int(out, "net_pos", op->net_pos);
+    json_string(out, "type", op->type);
+    json_string(out, "name", op->name);
+    json_string(out, "reason", op->reason);
+    json_end_object(out);
+}
+
+static void print_cut_as_json(const job *j, const char *saved_path)
+{
+    json out = json_start();
+    json_count(&out, "ops", nt_report_op_count(j->report));
+    json_milliseconds(&out, "transform_ms", j->transform_ms);
+
+    json_begin_array(&out, "partitions");
+    for (size_t i = 0; i < nt_report_partition_count(j->report); i++)
+        json_partition(&out, nt_report_partition_at(j->report, i));
+    json_end_array(&out);
+
+    json_begin_array(&out, "host_ops");
+    for (size_t i = 0; i < nt_report_op_count(j->report); i++) {
+        const nt_placement *op = nt_report_op_at(j->report, i);
+        if (op->place != NT_PLACE_PARTITION)
+            json_host_op(&out, op);
+    }
+    json_end_array(&out);
+
+    if (saved_path)
+        json_string(&out, "file", saved_path);
+    json_finish(&out);
+}
+
+static bool is_same_file(const char *a, const char *b)
+{
+    struct stat first;
+    struct stat second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+static outcome transform(job *j)
+{
+    const char *path = arguments_get(j->args, FLAG_OUTPUT);
+    const char *init = arguments_get(j->args, FLAG_INIT);
+    if (path && init && is_same_file(path, init)) {
+        complain("%s is the init net: saving the cut there would lose the weights", path);
+        return OUTCOME_FAILED;
+    }
+
+    if (job_load(j) != OUTCOME_DONE || job_transform(j) != OUTCOME_DONE)
+        return OUTCOME_FAILED;
+    if (path && check(nt_net_save(j->ws, j->net, path, NULL)) != OUTCOME_DONE)
+        return OUTCOME_FAILED;
+
+    if (job_wants_json(j))
+        print_cut_as_json(j, path);
+    else
+        print_cut(j, path);
+    return OUTCOME_DONE;
+}
+
+const command transform_command = {
+    .name = "transform",
+    .summary = "Cut a model into partitions, show the cut, and save it",
+    .description =
+        "Cuts out the ops that each backend supports and fuses them into Onnxifi ops. It shows the "
+        "partitions, and why each other op stays on the host. Without -o it writes nothing.",
+    .examples = "  nettransform transform model.onnx\n"
+                "  nettransform transform model.onnx --block-op Sigmoid,Tanh -o cut.onnx\n"
+                "  nettransform transform net.pb --init init.pb --shape data:32,3,224,224 \\\n"
+                "      --max-batch 32 -o cut.pb\n",
+    .groups = GROUP_MODEL | GROUP_CUT | GROUP_SAVE | GROUP_GENERAL,
+    .run = transform,
+};

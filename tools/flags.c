@@ -1,0 +1,212 @@
+#include "flags.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+const flag flags[FLAG_COUNT] = {
+    [FLAG_INIT] = {
+        .name = "--init", .value = "FILE", .group = GROUP_MODEL,
+        .help = "The init net that holds a Caffe2 net's weights.",
+    },
+    [FLAG_INPUT] = {
+        .name = "--input", .value = "NAME=FILE", .group = GROUP_INPUTS,
+        .help = "An input, as a .npy file or an ONNX TensorProto. Its type and shape serve as a hint. Repeatable.",
+    },
+    [FLAG_INPUT_DIR] = {
+        .name = "--input-dir", .value = "DIR", .group = GROUP_INPUTS,
+        .help = "Read input_0.pb or input_0.npy, input_1.pb and so on, in the order of the net's inputs.",
+    },
+    [FLAG_OUTPUT] = {
+        .name = "--output", .short_name = "-o", .value = "FILE", .group = GROUP_SAVE,
+        .help = "Save the cut net, in the model's own format. A Caffe2 net's weights stay in its init net.",
+    },
+    [FLAG_OUTPUT_DIR] = {
+        .name = "--output-dir", .value = "DIR", .group = GROUP_OUTPUTS,
+        .help = "Write output_0.npy, output_1.npy and so on, in the order of the net's outputs. "
+                "The folder is created if need be.",
+    },
+    [FLAG_OUTPUT_FORMAT] = {
+        .name = "--output-format", .value = "npy|pb", .group = GROUP_OUTPUTS,
+        .help = "Write the outputs as .npy files (the default) or as ONNX TensorProtos.",
+    },
+    [FLAG_RUNS] = {
+        .name = "--runs", .value = "N", .group = GROUP_TIMING,
+        .help = "How many runs to time, after the warm-up. Default: 50.",
+    },
+    [FLAG_SHAPE] = {
+        .name = "--shape", .value = "NAME:D0,D1[,TYPE]", .group = GROUP_CUT,
+        .help = "A shape hint for an input, such as ids:batch,128,int64. A dim is a number, a symbol or '?'. "
+                "The type defaults to the one declared, or float32. Repeatable.",
+    },
+    [FLAG_MAX_BATCH] = {
+        .name = "--max-batch", .value = "N", .group = GROUP_CUT, .option = "max_batch_size",
+        .help = "The largest batch. In a Caffe2 net, a hint's leading dim that equals N is the batch.",
+    },
+    [FLAG_MAX_SEQ] = {
+        .name = "--max-seq", .value = "N", .group = GROUP_CUT, .option = "max_seq_size",
+        .help = "The longest sequence.",
+    },
+    [FLAG_BOUND] = {
+        .name = "--bound", .value = "SYMBOL=N", .group = GROUP_CUT,
+        .help = "The largest size of a symbol in a hint or in the model's inputs. Repeatable.",
+    },
+    [FLAG_BLOCK] = {
+        .name = "--block", .value = "0,3,5-9", .group = GROUP_CUT,
+        .help = "Keep the ops at these positions (net_pos) on the host. Repeatable.",
+    },
+    [FLAG_BLOCK_OP] = {
+        .name = "--block-op", .value = "TYPE,...", .group = GROUP_CUT,
+        .help = "Keep the ops of these types on the host. Repeatable.",
+    },
+    [FLAG_BACKEND] = {
+        .name = "--backend", .value = "NAME", .group = GROUP_CUT,
+        .help = "A backend to offer ops to. Repeatable, in order of priority. Default: cpu.",
+    },
+    [FLAG_THREADS] = {
+        .name = "--threads", .value = "N", .group = GROUP_CUT, .option = "threads",
+        .help = "The threads that a run may use. Default: as many as the process has cores.",
+    },
+    [FLAG_REFERENCE] = {
+        .name = "--reference", .group = GROUP_CUT, .option = "reference",
+        .help = "Run the plain reference kernels alone: slow, but a check on every backend.",
+    },
+    [FLAG_OPTION] = {
+        .name = "--option", .value = "KEY=VALUE", .group = GROUP_GENERAL,
+        .help = "Set one of the library's options. Repeatable.",
+    },
+    [FLAG_JSON] = {
+        .name = "--json", .group = GROUP_GENERAL,
+        .help = "Print one JSON object, and nothing else, on standard output.",
+    },
+    [FLAG_HELP] = {
+        .name = "--help", .short_name = "-h", .group = GROUP_GENERAL,
+        .help = "Print this help.",
+    },
+};
+
+typedef struct parser {
+    const char *command_name;
+    unsigned groups;
+    char **words;
+    size_t n_words;
+    size_t next;
+} parser;
+
+static bool spells(const char *word, size_t length, const char *name)
+{
+    return name && strlen(name) == length && strncmp(word, name, length) == 0;
+}
+
+/* FLAG_COUNT if there is none. */
+static flag_id find_flag(const char *word, size_t length)
+{
+    flag_id id = 0;
+    while (id < FLAG_COUNT && !spells(word, length, flags[id].name) &&
+           !spells(word, length, flags[id].short_name))
+        id++;
+    return id;
+}
+
+static outcome read_flag(parser *p, const char *word, argument *result)
+{
+    int length = (int)strcspn(word, "=");
+    flag_id id = find_flag(word, (size_t)length);
+    if (id == FLAG_COUNT) {
+        complain("unknown flag '%.*s'", length, word);
+        return OUTCOME_USAGE;
+    }
+    if (!(flags[id].group & p->groups)) {
+        complain("%.*s is not a flag of '%s'", length, word, p->command_name);
+        return OUTCOME_USAGE;
+    }
+
+    const char *value = word[length] == '=' ? word + length + 1 : NULL;
+    if (!flags[id].value) {
+        *result = (argument){ id, "1" };
+        if (value)
+            complain("%.*s takes no value", length, word);
+        return value ? OUTCOME_USAGE : OUTCOME_DONE;
+    }
+
+    /* In "--init --json", the value has been forgotten. */
+    if (!value && p->next < p->n_words && strncmp(p->words[p->next], "--", 2) != 0)
+        value = p->words[p->next++];
+    if (!value || !*value) {
+        complain("%.*s needs a value: %s", length, word, flags[id].value);
+        return OUTCOME_USAGE;
+    }
+    *result = (argument){ id, value };
+    return OUTCOME_DONE;
+}
+
+static outcome read_model(const char *word, arguments *args)
+{
+    if (args->model) {
+        complain("one MODEL is expected, but both '%s' and '%s' are given (an init net goes after --init)",
+                 args->model, word);
+        return OUTCOME_USAGE;
+    }
+    args->model = word;
+    return OUTCOME_DONE;
+}
+
+outcome arguments_parse(const char *command_name, unsigned groups, char **words, size_t n_words,
+                        arguments *args)
+{
+    *args = (arguments){ .items = allocate(n_words, sizeof(argument)) };
+    parser p = { .command_name = command_name, .groups = groups, .words = words, .n_words = n_words };
+    bool flags_have_ended = false;
+    while (p.next < n_words) {
+        const char *word = words[p.next++];
+        outcome result = OUTCOME_DONE;
+        if (flags_have_ended || word[0] != '-')
+            result = read_model(word, args);
+        else if (strcmp(word, "--") == 0)
+            flags_have_ended = true;
+        else
+            result = read_flag(&p, word, &args->items[args->count++]);
+        if (result != OUTCOME_DONE)
+            return result;
+    }
+
+    if (!args->model && (groups & GROUP_MODEL) && !arguments_have(args, FLAG_HELP)) {
+        complain("'%s' needs a MODEL: an ONNX model or a Caffe2 net", command_name);
+        return OUTCOME_USAGE;
+    }
+    return OUTCOME_DONE;
+}
+
+void arguments_free(arguments *args)
+{
+    free(args->items);
+}
+
+const char *arguments_get(const arguments *args, flag_id id)
+{
+    for (size_t i = args->count; i-- > 0;) {
+        if (args->items[i].id == id)
+            return args->items[i].value;
+    }
+    return NULL;
+}
+
+bool arguments_have(const arguments *args, flag_id id)
+{
+    return arguments_get(args, id) != NULL;
+}
+
+outcome reject_value(const argument *given, const char *why)
+{
+    complain("%s %s: %s", flags[given->id].name, given->value, why);
+    return OUTCOME_USAGE;
+}
+
+bool parse_number(const char *digits, int64_t *number)
+{
+    if (!*digits || digits[strspn(digits, "0123456789")] != '\0')
+        return false;
+    errno = 0;
+    *number = strtoll(digits, NULL, 10);
+    return errno == 0;
+}

@@ -1,0 +1,81 @@
+/* The table of flags, and the parser of a command's arguments. */
+#ifndef NT_TOOLS_FLAGS_H
+#define NT_TOOLS_FLAGS_H
+
+#include <stdbool.h>
+
+#include "console.h"
+
+/* A command takes the flags of some of these groups. */
+typedef enum flag_group {
+    GROUP_MODEL = 1 << 0,
+    GROUP_CUT = 1 << 1,
+    GROUP_SAVE = 1 << 2,
+    GROUP_INPUTS = 1 << 3,
+    GROUP_OUTPUTS = 1 << 4,
+    GROUP_TIMING = 1 << 5,
+    GROUP_GENERAL = 1 << 6
+} flag_group;
+
+/* In the order that the help lists them. */
+typedef enum flag_id {
+    FLAG_INIT,
+    FLAG_INPUT,
+    FLAG_INPUT_DIR,
+    FLAG_OUTPUT,
+    FLAG_OUTPUT_DIR,
+    FLAG_OUTPUT_FORMAT,
+    FLAG_RUNS,
+    FLAG_SHAPE,
+    FLAG_MAX_BATCH,
+    FLAG_MAX_SEQ,
+    FLAG_BOUND,
+    FLAG_BLOCK,
+    FLAG_BLOCK_OP,
+    FLAG_BACKEND,
+    FLAG_THREADS,
+    FLAG_REFERENCE,
+    FLAG_OPTION,
+    FLAG_JSON,
+    FLAG_HELP,
+    FLAG_COUNT
+} flag_id;
+
+typedef struct flag {
+    const char *name;
+    const char *short_name; /* may be NULL */
+    const char *value;      /* what it takes, as the help shows it; NULL for a switch */
+    flag_group group;
+    const char *option; /* the library's option that it sets, if it is only that */
+    const char *help;
+} flag;
+
+extern const flag flags[FLAG_COUNT];
+
+typedef struct argument {
+    flag_id id;
+    const char *value; /* "1" for a switch */
+} argument;
+
+typedef struct arguments {
+    const char *model;
+    argument *items; /* in the order given */
+    size_t count;
+} arguments;
+
+/* Reads the words that follow the name of a command. Free `args` whatever the outcome. */
+outcome arguments_parse(const char *command_name, unsigned groups, char **words, size_t n_words,
+                        arguments *args);
+void arguments_free(arguments *args);
+
+/* The last value given for a flag, or NULL. */
+const char *arguments_get(const arguments *args, flag_id id);
+bool arguments_have(const arguments *args, flag_id id);
+
+/* Complains about the value of a flag, and gives OUTCOME_USAGE. */
+outcome reject_value(const argument *given, const char *why);
+
+/* Reads decimal digits and nothing else. */
+bool parse_number(const char *digits, int64_t *number);
+
+#endif

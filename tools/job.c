@@ -1,0 +1,181 @@
+#include "job.h"
+
+#include <time.h>
+
+#include "text.h"
+
+double now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
+static void log_warning(void *user, nt_log_level level, const char *message)
+{
+    (void)user;
+    if (level >= NT_LOG_WARNING)
+        complain("warning: %s", message);
+}
+
+/* The library has no net to compare a flag's value with yet, so a value that it refuses is malformed. */
+static outcome check_value(const argument *given, nt_status status)
+{
+    if (status == NT_OK || status == NT_ERR_MEMORY)
+        return check(status);
+    return reject_value(given, nt_last_error());
+}
+
+static outcome apply_option(job *j, const argument *given)
+{
+    const char *equals = strchr(given->value, '=');
+    if (!equals)
+        return reject_value(given, "expected KEY=VALUE");
+
+    text key = { 0 };
+    text_add(&key, "%.*s", (int)(equals - given->value), given->value);
+    nt_status status = nt_context_set_option(j->ctx, text_get(&key), equals + 1);
+    text_free(&key);
+    return check_value(given, status);
+}
+
+static outcome apply_bound(job *j, const argument *given)
+{
+    const char *equals = strrchr(given->value, '=');
+    int64_t bound = 0;
+    if (!equals || equals == given->value || !parse_number(equals + 1, &bound))
+        return reject_value(given, "expected SYMBOL=N, where N is a whole number");
+
+    text symbol = { 0 };
+    text_add(&symbol, "%.*s", (int)(equals - given->value), given->value);
+    nt_status status = nt_shape_hints_bound(j->hints, text_get(&symbol), bound);
+    text_free(&symbol);
+    return check_value(given, status);
+}
+
+/* Sets the option to all the backends that have been named so far. */
+static outcome apply_backend(job *j, const argument *given)
+{
+    text names = { 0 };
+    for (const argument *earlier = j->args->items; earlier <= given; earlier++) {
+        if (earlier->id == FLAG_BACKEND)
+            text_add(&names, "%s%s", names.size > 0 ? "," : "", earlier->value);
+    }
+    nt_status status = nt_context_set_option(j->ctx, "backends", text_get(&names));
+    text_free(&names);
+    return check(status);
+}
+
+static outcome apply_flag(job *j, const argument *given)
+{
+    const char *option = flags[given->id].option;
+    if (option)
+        return check_value(given, nt_context_set_option(j->ctx, option, given->value));
+
+    switch (given->id) {
+    case FLAG_OPTION:
+        return apply_option(j, given);
+    case FLAG_BACKEND:
+        return apply_backend(j, given);
+    case FLAG_BOUND:
+        return apply_bound(j, given);
+    case FLAG_SHAPE:
+        return check_value(given, nt_shape_hints_parse(j->hints, given->value));
+    case FLAG_BLOCK:
+        return check_value(given, nt_blocklist_parse_positions(j->blocklist, given->value));
+    case FLAG_BLOCK_OP:
+        return check_value(given, nt_blocklist_add_types(j->blocklist, given->value));
+    case FLAG_INPUT: /* it is split once the net's names are known */
+        return strchr(given->value, '=') ? OUTCOME_DONE : reject_value(given, "expected NAME=FILE");
+    default:
+        return OUTCOME_DONE;
+    }
+}
+
+outcome job_start(job *j, const arguments *args)
+{
+    *j = (job){ .args = args };
+    nt_context_config config = { .struct_size = sizeof config, .log = log_warning };
+    nt_status status = nt_context_create(&config, &j->ctx);
+    if (status == NT_OK)
+        status = nt_workspace_create(j->ctx, &j->ws);
+    if (status == NT_OK)
+        status = nt_shape_hints_create(j->ctx, &j->hints);
+    if (status == NT_OK)
+        status = nt_blocklist_create(j->ctx, &j->blocklist);
+
+    outcome result = check(status);
+    for (size_t i = 0; i < args->count && result == OUTCOME_DONE; i++)
+        result = apply_flag(j, &args->items[i]);
+    return result;
+}
+
+void job_end(job *j)
+{
+    nt_predictor_release(j->predictor);
+    nt_report_release(j->report);
+    nt_net_release(j->net);
+    nt_blocklist_release(j->blocklist);
+    nt_shape_hints_release(j->hints);
+    nt_workspace_release(j->ws);
+    nt_context_release(j->ctx);
+}
+
+outcome job_load(job *j)
+{
+    nt_source model = { .path = j->args->model };
+    nt_source init = { .path = arguments_get(j->args, FLAG_INIT) };
+    double start = now_ms();
+    nt_status status = nt_net_load_from(j->ws, &model, init.path ? &init : NULL, NULL, &j->net);
+    j->load_ms = now_ms() - start;
+    return check(status);
+}
+
+outcome job_transform(job *j)
+{
+    double start = now_ms();
+    nt_status status = nt_transform_with(j->ws, j->net, j->hints, j->blocklist, NULL, &j->report);
+    j->transform_ms = now_ms() - start;
+    return check(status);
+}
+
+outcome job_compile(job *j)
+{
+    double start = now_ms();
+    nt_status status = nt_predictor_create(j->ws, j->net, NULL, &j->predictor);
+    j->compile_ms = now_ms() - start;
+    return check(status);
+}
+
+bool job_wants_json(const job *j)
+{
+    return arguments_have(j->args, FLAG_JSON);
+}
+
+bool job_has_shape_flag(const job *j, const char *name)
+{
+    size_t length = strlen(name);
+    for (size_t i = 0; i < j->args->count; i++) {
+        const argument *given = &j->args->items[i];
+        if (given->id == FLAG_SHAPE && strncmp(given->value, name, length) == 0 &&
+            strrchr(given->value, ':') == given->value + length)
+            return true;
+    }
+    return false;
+}
+
+bool job_lacks_init_net(const job *j)
+{
+    return nt_net_format(j->net) == NT_FORMAT_CAFFE2 && !arguments_have(j->args, FLAG_INIT);
+}
+
+void job_each_op(const job *j, void (*visit)(void *user, const nt_net_op *op), void *user)
+{
+    for (size_t i = 0; i < nt_net_op_count(j->net); i++) {
+        const nt_net_op *op = nt_net_op_at(j->net, i);
+        if (!op->backend)
+            visit(user, op);
+        for (size_t k = 0; k < op->n_body; k++)
+            visit(user, op->body[k]);
+    }
+}

@@ -1,0 +1,47 @@
+/* One use of the library, set up from the command line: load, then transform, then compile. */
+#ifndef NT_TOOLS_JOB_H
+#define NT_TOOLS_JOB_H
+
+#include <nettransform/nettransform.h>
+
+#include "flags.h"
+
+typedef struct job {
+    const arguments *args;
+    nt_context *ctx;
+    nt_workspace *ws;
+    nt_shape_hints *hints;
+    nt_blocklist *blocklist;
+
+    nt_net *net;
+    nt_report *report;
+    nt_predictor *predictor;
+
+    double load_ms;
+    double transform_ms;
+    double compile_ms;
+} job;
+
+/* Makes the context, and applies the flags that need no net. Call job_end whatever the outcome. */
+outcome job_start(job *j, const arguments *args);
+void job_end(job *j);
+
+outcome job_load(job *j);
+outcome job_transform(job *j);
+outcome job_compile(job *j);
+
+bool job_wants_json(const job *j);
+
+/* Whether a --shape flag names that tensor. */
+bool job_has_shape_flag(const job *j, const char *name);
+
+/* Whether the net is Caffe2's and came without an init net, so that its weights pass for inputs. */
+bool job_lacks_init_net(const job *j);
+
+/* Visits the ops of the net, and in place of an Onnxifi op those that it holds. */
+void job_each_op(const job *j, void (*visit)(void *user, const nt_net_op *op), void *user);
+
+/* A monotonic clock. */
+double now_ms(void);
+
+#endif

@@ -1,0 +1,165 @@
+#include "json.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "text.h"
+
+static void write_string(const char *s)
+{
+    putchar('"');
+    while (*s) {
+        size_t length = utf8_length(s);
+        unsigned char first = (unsigned char)*s;
+        if (length == 0)
+            fputs("\\ufffd", stdout);
+        else if (first == '"' || first == '\\')
+            printf("\\%c", first);
+        else if (first < 0x20 || first == 0x7F)
+            printf("\\u%04x", first);
+        else if (first == 0xC2) /* among these are the C1 controls, which a terminal would obey */
+            printf("\\u%04x", (unsigned char)s[1]);
+        else
+            fwrite(s, 1, length, stdout);
+        s += length > 0 ? length : 1;
+    }
+    putchar('"');
+}
+
+static void begin_value(json *j, const char *key)
+{
+    if (j->needs_comma)
+        fputs(", ", stdout);
+    if (key) {
+        write_string(key);
+        fputs(": ", stdout);
+    }
+    j->needs_comma = true;
+}
+
+static void begin_container(json *j, const char *key, char bracket)
+{
+    begin_value(j, key);
+    putchar(bracket);
+    j->needs_comma = false;
+}
+
+static void end_container(json *j, char bracket)
+{
+    putchar(bracket);
+    j->needs_comma = true;
+}
+
+void json_begin_object(json *j, const char *key)
+{
+    begin_container(j, key, '{');
+}
+
+void json_end_object(json *j)
+{
+    end_container(j, '}');
+}
+
+void json_begin_array(json *j, const char *key)
+{
+    begin_container(j, key, '[');
+}
+
+void json_end_array(json *j)
+{
+    end_container(j, ']');
+}
+
+json json_start(void)
+{
+    json j = { 0 };
+    json_begin_object(&j, NULL);
+    return j;
+}
+
+void json_finish(json *j)
+{
+    json_end_object(j);
+    putchar('\n');
+}
+
+void json_string(json *j, const char *key, const char *value)
+{
+    begin_value(j, key);
+    if (value)
+        write_string(value);
+    else
+        fputs("null", stdout);
+}
+
+void json_strings(json *j, const char *key, const char *const *values, size_t count)
+{
+    json_begin_array(j, key);
+    for (size_t i = 0; i < count; i++)
+        json_string(j, NULL, values[i]);
+    json_end_array(j);
+}
+
+void json_int(json *j, const char *key, int64_t value)
+{
+    begin_value(j, key);
+    printf("%" PRId64, value);
+}
+
+void json_ints(json *j, const char *key, const int64_t *values, size_t count)
+{
+    json_begin_array(j, key);
+    for (size_t i = 0; i < count; i++)
+        json_int(j, NULL, values[i]);
+    json_end_array(j);
+}
+
+void json_count(json *j, const char *key, uint64_t value)
+{
+    begin_value(j, key);
+    printf("%" PRIu64, value);
+}
+
+void json_real(json *j, const char *key, double value, int digits)
+{
+    if (isnan(value)) {
+        json_string(j, key, "NaN");
+    } else if (isinf(value)) {
+        json_string(j, key, value > 0 ? "Infinity" : "-Infinity");
+    } else {
+        begin_value(j, key);
+        printf("%.*g", digits, value);
+    }
+}
+
+void json_milliseconds(json *j, const char *key, double value)
+{
+    begin_value(j, key);
+    printf("%.6f", value);
+}
+
+void json_port_members(json *j, const nt_port *port)
+{
+    json_string(j, "name", port->name);
+    json_string(j, "type", port->dtype == NT_UNDEFINED ? NULL : nt_dtype_name(port->dtype));
+    if (port->rank == NT_UNKNOWN) {
+        json_string(j, "shape", NULL);
+        return;
+    }
+
+    json_begin_array(j, "shape");
+    for (int axis = 0; axis < port->rank; axis++) {
+        if (port->dims[axis] == NT_UNKNOWN)
+            json_string(j, NULL, port_symbol(port, axis));
+        else
+            json_int(j, NULL, port->dims[axis]);
+    }
+    json_end_array(j);
+}
+
+void json_view_members(json *j, const char *name, const nt_view *view)
+{
+    json_port_members(
+        j, &(nt_port){ .name = name, .dtype = view->dtype, .rank = view->rank, .dims = view->dims });
+}
