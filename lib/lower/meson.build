@@ -1,1 +1,17 @@
-core_sources += files()
+core_sources += files(
+  'caffe2.c',
+  'caffe2_dense.c',
+  'caffe2_fill.c',
+  'caffe2_image.c',
+  'caffe2_lookup.c',
+  'caffe2_math.c',
+  'caffe2_shape.c',
+  'caffe2_window.c',
+  'formula_math.c',
+  'formula_shape.c',
+  'onnx.c',
+  'onnx_math.c',
+  'onnx_nn.c',
+  'onnx_shape.c',
+  'tables.c',
+)

@@ -1,0 +1,28 @@
+/* What the lowerings of ONNX ops share. */
+#ifndef NT_LOWER_ONNX_H
+#define NT_LOWER_ONNX_H
+
+#include "lower/formula.h"
+#include "lower/tables.h"
+
+/* How an op has changed over the opsets. */
+typedef struct nt_onnx_forms {
+    void (*current)(nt_lower *l); /* NULL if the op is a core operator as it stands */
+    int64_t since;                /* the first opset with that form */
+    void (*older)(nt_lower *l);
+} nt_onnx_forms;
+
+/* The lowering of every ONNX op: it checks the opset, and picks a form from the variant. That is an
+ * nt_onnx_forms, or NULL for an op that is a core operator in every opset. */
+void nt_onnx_lower(nt_lower *l);
+
+/* Lowers the op to the core operator of its name, with these operands and the attributes not yet read. */
+void nt_onnx_forward(nt_lower *l, nt_ir_value *const *inputs, size_t count);
+
+/* The same with the op's own operands. */
+void nt_onnx_forward_as_is(nt_lower *l);
+
+/* And with the operand at `index`, if it is a constant list of axes of `rank`, made non-negative. */
+void nt_onnx_forward_with_axes(nt_lower *l, size_t index, int rank);
+
+#endif

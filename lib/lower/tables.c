@@ -1,0 +1,47 @@
+/* Finding an op's lowering. */
+#include "lower/tables.h"
+
+#include <stdlib.h>
+
+const nt_lowering_table *const nt_onnx_tables[] = {
+    &nt_onnx_math_lowerings,
+    &nt_onnx_shape_lowerings,
+    &nt_onnx_nn_lowerings,
+    NULL,
+};
+
+const nt_lowering_table *const nt_caffe2_tables[] = {
+    &nt_caffe2_math_lowerings,
+    &nt_caffe2_dense_lowerings,
+    &nt_caffe2_shape_lowerings,
+    &nt_caffe2_image_lowerings,
+    &nt_caffe2_lookup_lowerings,
+    &nt_caffe2_fill_lowerings,
+    NULL,
+};
+
+static int compare_type(const void *type, const void *lowering)
+{
+    return strcmp(type, ((const nt_lowering *)lowering)->type);
+}
+
+static const nt_lowering *find(const nt_lowering_table *const *tables, const char *type)
+{
+    for (; *tables; tables++) {
+        const nt_lowering *found =
+            bsearch(type, (*tables)->items, (*tables)->count, sizeof *found, compare_type);
+        if (found)
+            return found;
+    }
+    return NULL;
+}
+
+const nt_lowering *nt_onnx_lowering(const char *domain, const char *type)
+{
+    return nt_domain_is_default(domain) ? find(nt_onnx_tables, type) : NULL;
+}
+
+const nt_lowering *nt_caffe2_lowering(const char *type)
+{
+    return find(nt_caffe2_tables, type);
+}

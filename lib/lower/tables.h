@@ -1,0 +1,28 @@
+/* The lowerings, a table for each family. */
+#ifndef NT_LOWER_TABLES_H
+#define NT_LOWER_TABLES_H
+
+#include "base/checked.h"
+#include "lower/lower.h"
+
+typedef struct nt_lowering_table {
+    const nt_lowering *items; /* sorted by type, as strcmp orders them */
+    size_t count;
+} nt_lowering_table;
+
+extern const nt_lowering_table nt_onnx_math_lowerings;
+extern const nt_lowering_table nt_onnx_nn_lowerings;
+extern const nt_lowering_table nt_onnx_shape_lowerings;
+
+extern const nt_lowering_table nt_caffe2_dense_lowerings;
+extern const nt_lowering_table nt_caffe2_fill_lowerings;
+extern const nt_lowering_table nt_caffe2_image_lowerings;
+extern const nt_lowering_table nt_caffe2_lookup_lowerings;
+extern const nt_lowering_table nt_caffe2_math_lowerings;
+extern const nt_lowering_table nt_caffe2_shape_lowerings;
+
+/* All of a format's tables, and then NULL. */
+extern const nt_lowering_table *const nt_onnx_tables[];
+extern const nt_lowering_table *const nt_caffe2_tables[];
+
+#endif
