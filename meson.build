@@ -22,9 +22,17 @@ add_project_arguments(
 
 m_dep = cc.find_library('m', required: false)
 threads_dep = dependency('threads')
+
+# These come from the system, or else from the wraps in subprojects/.
 protobuf_c_dep = dependency('libprotobuf-c')
 protoc_c = find_program('protoc-c')
-uthash_dep = declare_dependency()
+# uthash has no pkg-config file, so the system's is known by its header.
+wrap_uthash = get_option('wrap_mode') == 'forcefallback' or 'uthash' in get_option('force_fallback_for')
+if cc.has_header('uthash.h') and not wrap_uthash
+  uthash_dep = declare_dependency()
+else
+  uthash_dep = dependency('uthash')
+endif
 
 public_include = include_directories('include')
 private_include = include_directories('.', 'lib')

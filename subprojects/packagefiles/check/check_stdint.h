@@ -1,0 +1,2 @@
+/* check.h includes this; upstream generates it for systems without <stdint.h>. */
+#include <stdint.h>
