@@ -3,6 +3,8 @@ if not check_dep.found()
   subdir_done()
 endif
 
+subdir('conformance')
+
 # Tests reach hidden symbols, so they link the library's objects rather than the library.
 library_for_tests = static_library(
   'nettransform_for_tests',

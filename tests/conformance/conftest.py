@@ -5,10 +5,19 @@ from __future__ import annotations
 from importlib.util import find_spec
 from pathlib import Path
 
+import pytest
+
 HAS_CAFFE2 = find_spec("caffe2") is not None
 
-collect_ignore = [
-    path.name
-    for path in Path(__file__).parent.glob("test_*.py")
-    if path.name.startswith("test_caffe2_") != HAS_CAFFE2
-]
+
+class OtherOraclesSuite(pytest.Module):
+    """Has no tests and is never imported. Unlike an ignored file, it may be named on the command line."""
+
+    def collect(self) -> list[pytest.Item]:
+        return []
+
+
+def pytest_pycollect_makemodule(module_path: Path, parent: pytest.Collector) -> pytest.Module | None:
+    if module_path.name.startswith("test_caffe2_") == HAS_CAFFE2:
+        return None
+    return OtherOraclesSuite.from_parent(parent, path=module_path)
