@@ -1,0 +1,58 @@
+#!/usr/bin/env bash
+# Installs a finished build into a temporary folder, and uses it as a stranger would.
+# Usage: check_install.sh BUILD_DIR
+set -euo pipefail
+
+build=$1
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+stage=$(mktemp -d)
+trap 'rm -rf "$stage"' EXIT
+read -ra compile <<<"${CC:-cc} -std=c11 -Wall -Wextra -Wpedantic -Werror"
+
+# expect_none WHAT LINES
+expect_none() {
+    [[ -z $2 ]] && return
+    printf 'check-install: %s:\n%s\n' "$1" "$2" >&2
+    exit 1
+}
+
+meson install -C "$build" --no-rebuild --quiet --destdir "$stage"
+shared=$(find "$stage" -name libnettransform.so)
+libdir=$(dirname "$shared")
+command=$(find "$stage" -type f -path '*/bin/nettransform')
+prefix=${command%/bin/nettransform}
+
+# The prefix is moved in the file itself: pkg-config's own ways would move protobuf-c's too.
+sed -i "s|^prefix=.*|prefix=$prefix|" "$libdir/pkgconfig/nettransform.pc"
+export PKG_CONFIG_PATH=$libdir/pkgconfig${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}
+read -ra cflags <<<"$(pkg-config --cflags nettransform)"
+read -ra shared_libs <<<"$(pkg-config --libs nettransform)"
+read -ra static_libs <<<"$(pkg-config --static --libs nettransform)"
+
+echo "check-install: each header compiles alone"
+for header in "$prefix"/include/nettransform/*.h; do
+    echo "#include <nettransform/${header##*/}>" | "${compile[@]}" "${cflags[@]}" -fsyntax-only -x c -
+done
+
+echo "check-install: the library exports the public functions and nothing else"
+declared=$(sed -n 's/^NT_API [^(]*\b\(nt_[a-z0-9_]*\)(.*/\1/p' "$prefix"/include/nettransform/*.h | sort)
+exported=$(nm --dynamic --defined-only --just-symbols "$shared" | sort)
+expect_none "declared but not exported" "$(comm -23 <(echo "$declared") <(echo "$exported"))"
+expect_none "exported but not declared" "$(comm -13 <(echo "$declared") <(echo "$exported"))"
+expect_none "the static library has names that could clash with a program's" \
+    "$(nm --extern-only --defined-only --just-symbols "$libdir/libnettransform.a" | sed '/^nt_/d')"
+
+echo "check-install: it needs only the C library and protobuf-c"
+expect_none "other libraries are needed" "$(readelf --dynamic "$shared" | sed -n 's/.*(NEEDED).*\[\(.*\)\]/\1/p' |
+    sed -E '/^(lib(c|m|pthread|dl|protobuf-c)\.so|ld-linux)/d')"
+
+echo "check-install: examples/embed.c builds and runs, shared and static"
+"${compile[@]}" "${cflags[@]}" "$root/examples/embed.c" -o "$stage/embed-shared" "${shared_libs[@]}"
+"${compile[@]}" "${cflags[@]}" "$root/examples/embed.c" -o "$stage/embed-static" -static "${static_libs[@]}"
+LD_LIBRARY_PATH=$libdir "$stage/embed-shared" >"$stage/shared.txt"
+"$stage/embed-static" >"$stage/static.txt"
+diff "$stage/shared.txt" "$stage/static.txt"
+
+echo "check-install: the command runs the demo"
+LD_LIBRARY_PATH=$libdir bash "$root/examples/demo.sh" "$command" >/dev/null
+echo "check-install: fine"

@@ -1,0 +1,126 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2034 # ./dev uses the variables
+# Sourced by ./dev: installs system packages and the oracles' Python environments.
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/libnettransform
+onnx_python=$cache/onnx/bin/python
+caffe2_python=$cache/caffe2/bin/python
+
+build_packages=(gcc libc6-dev meson ninja-build pkg-config libprotobuf-c-dev protobuf-c-compiler uthash-dev check)
+
+onnx_pins=(onnx==1.22.0 onnxruntime==1.26.0 numpy==2.4.6 huggingface_hub==2.8.0 pytest==9.2.0 ruff==0.17.8
+    mypy==2.5.0)
+caffe2_conda_pins=(python=3.9 pytorch-cpu=1.10.2 protobuf=3.19.6 numpy=1.23.5 future six pip)
+caffe2_pip_pins=(pytest==8.4.2)
+
+say() {
+    printf 'dev: %s\n' "$*" >&2
+}
+
+die() {
+    say "$@"
+    exit 1
+}
+
+# Runs a command, and shows its output only if it fails.
+quietly() {
+    local output
+    if ! output=$("$@" 2>&1); then
+        printf '%s\n' "$output" >&2
+        die "this failed: $*"
+    fi
+}
+
+# A folder's stamp says how it was made. It is written last, so a half-made folder has none.
+stamp_matches() {
+    [[ -f $1/dev-stamp && $(<"$1/dev-stamp") == "$2" ]]
+}
+
+write_stamp() {
+    printf '%s\n' "$2" >"$1/dev-stamp"
+}
+
+has_header() {
+    # shellcheck disable=SC2086 # CC may be several words, as in "ccache gcc"
+    echo "#include <$1>" | ${CC:-cc} -E -x c -
+}
+
+# Whether what a Debian package provides is here, however it was installed.
+is_present() {
+    case $1 in
+    gcc) command -v cc || [[ -n ${CC:-} ]] ;;
+    libc6-dev) has_header stdio.h ;;
+    ninja-build) command -v ninja ;;
+    libprotobuf-c-dev) pkg-config --exists libprotobuf-c ;;
+    protobuf-c-compiler) command -v protoc-c ;;
+    uthash-dev) has_header uthash.h ;;
+    check) pkg-config --exists check ;;
+    libclang-rt-dev) echo 'int main(void) { return 0; }' | clang -fsanitize=address -x c - -o /dev/null ;;
+    python3-venv) python3 -c 'import ensurepip, venv' ;;
+    *) command -v "$1" ;;
+    esac >/dev/null 2>&1
+}
+
+# need PACKAGE...: installs those that are missing.
+need() {
+    local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=120)
+    for package in "$@"; do
+        is_present "$package" || missing+=("$package")
+    done
+    ((${#missing[@]} > 0)) || return 0
+
+    command -v apt-get >/dev/null ||
+        die "there is no apt-get here. Install what Debian calls: ${missing[*]}"
+    say "installing with apt-get: ${missing[*]}"
+    if ((EUID != 0)); then
+        if ! command -v sudo >/dev/null || ! sudo true; then
+            die "that needs root. Have this run, then try again: apt-get install ${missing[*]}"
+        fi
+        apt=(sudo "${apt[@]}")
+    fi
+    # An unrelated source that is out of reach fails the update; the install shows whether it mattered.
+    "${apt[@]}" update -qq || true
+    quietly "${apt[@]}" install -y --no-install-recommends "${missing[@]}"
+    hash -r
+}
+
+make_onnx_environment() {
+    python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
+        die "the oracles need python3 to be 3.11 or later, and it is $(python3 --version)"
+    say "installing with pip into $1: ${onnx_pins[*]}"
+    quietly python3 -m venv "$1"
+    quietly "$1/bin/python" -m pip install "${onnx_pins[@]}"
+}
+
+make_caffe2_environment() {
+    local conda
+    conda=$(command -v micromamba || command -v mamba || command -v conda) ||
+        die "Caffe2 is packaged only by conda-forge, so this needs micromamba, mamba or conda on the PATH." \
+            "micromamba is a single file: see 'Micromamba Installation' in the Mamba documentation."
+    say "installing with ${conda##*/} and pip into $1 (1.3 GB): ${caffe2_conda_pins[*]} ${caffe2_pip_pins[*]}"
+    quietly "$conda" create -y -p "$1" --override-channels -c conda-forge "${caffe2_conda_pins[@]}"
+    quietly "$1/bin/python" -m pip install "${caffe2_pip_pins[@]}"
+}
+
+# need_environment NAME PINS MODULES: makes it anew unless it was finished, with these pins, and still works.
+need_environment() {
+    local dir=$cache/$1
+    mkdir -p "$cache"
+    {
+        flock 9 # another checkout may be making it
+        if ! stamp_matches "$dir" "$2" || ! "$dir/bin/python" -I -c "import $3" >/dev/null 2>&1; then
+            rm -rf "$dir"
+            "make_$1_environment" "$dir"
+            quietly "$dir/bin/python" -I -c "import $3"
+            write_stamp "$dir" "$2"
+        fi
+    } 9>"$dir.lock"
+}
+
+need_onnx_python() {
+    need_environment onnx "${onnx_pins[*]}" 'onnx, onnxruntime, huggingface_hub, pytest, ruff, mypy'
+}
+
+need_caffe2_python() {
+    need_environment caffe2 "${caffe2_conda_pins[*]} ${caffe2_pip_pins[*]}" 'caffe2.python.workspace, pytest'
+}
