@@ -49,10 +49,10 @@ expect_none "other libraries are needed" "$(readelf --dynamic "$shared" | sed -n
 echo "check-install: examples/embed.c builds and runs, shared and static"
 "${compile[@]}" "${cflags[@]}" "$root/examples/embed.c" -o "$stage/embed-shared" "${shared_libs[@]}"
 "${compile[@]}" "${cflags[@]}" "$root/examples/embed.c" -o "$stage/embed-static" -static "${static_libs[@]}"
-LD_LIBRARY_PATH=$libdir "$stage/embed-shared" >"$stage/shared.txt"
-"$stage/embed-static" >"$stage/static.txt"
+LD_LIBRARY_PATH=$libdir "$stage/embed-shared" "$root/examples/digits.onnx" >"$stage/shared.txt"
+"$stage/embed-static" "$root/examples/digits.onnx" >"$stage/static.txt"
 diff "$stage/shared.txt" "$stage/static.txt"
 
 echo "check-install: the command runs the demo"
-LD_LIBRARY_PATH=$libdir bash "$root/examples/demo.sh" "$command" >/dev/null
+bash "$root/examples/demo.sh" "$command" >/dev/null
 echo "check-install: fine"

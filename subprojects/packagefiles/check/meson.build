@@ -20,14 +20,16 @@ configure_file(
   },
 )
 
-arguments = ['-D_GNU_SOURCE']
+features = configuration_data()
 foreach feature : [
   'DECL_ALARM', 'DECL_LOCALTIME_R', 'DECL_STRDUP', 'DECL_STRSIGNAL', 'FORK', 'GETLINE', 'GETPID',
   'GETTIMEOFDAY', 'LIBRT', 'MALLOC', 'MKSTEMP', 'PTHREAD', 'REALLOC', 'SIGACTION', 'SNPRINTF', 'STDARG_H',
   'STDINT_H', 'SYS_TIME_H', 'SYS_WAIT_H', 'UNISTD_H', 'VSNPRINTF',
 ]
-  arguments += '-DHAVE_@0@=1'.format(feature)
+  features.set('HAVE_' + feature, 1)
 endforeach
+configure_file(output: 'config.h', configuration: features)
+add_project_arguments('-D_GNU_SOURCE', '-DHAVE_CONFIG_H', language: 'c')
 
 sources = ['src/check.c']
 foreach part : ['error', 'list', 'log', 'msg', 'pack', 'print', 'run', 'str']
@@ -39,7 +41,7 @@ system_deps = [dependency('threads'), cc.find_library('m'), cc.find_library('rt'
 meson.override_dependency(
   'check',
   declare_dependency(
-    link_with: static_library('check', sources, c_args: arguments, dependencies: system_deps),
+    link_with: static_library('check', sources, dependencies: system_deps),
     include_directories: include_directories('.', is_system: true),
     dependencies: system_deps,
   ),
