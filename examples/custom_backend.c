@@ -1,0 +1,169 @@
+/* A whole backend, for Relu, Tanh and dense layers. It shows the cut that it gets, and checks its answers
+ * against the library's reference kernels.
+ *
+ *     cc custom_backend.c $(pkg-config --cflags --libs nettransform) -lm -o custom_backend
+ *     ./custom_backend digits.onnx digits_input.npy
+ */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <nettransform/nettransform.h>
+
+/* The backend. It sees core operators, so Caffe2's FC and every opset's Gemm look alike here. */
+
+static bool is_dense_layer(const nt_node *gemm)
+{
+    const nt_value *bias = nt_node_input(gemm, 2);
+    return nt_node_attr(gemm, "transA")->i == 0 && nt_node_attr(gemm, "transB")->i == 1 &&
+           nt_node_attr(gemm, "alpha")->f == 1 && nt_node_attr(gemm, "beta")->f == 1 && bias &&
+           bias->rank == 1 && bias->count != NT_UNKNOWN && bias->count == gemm->outputs[0]->dims[1];
+}
+
+static nt_status supports_node(const nt_offer *offer, const nt_node *node)
+{
+    if (!nt_node_is(node, "Relu") && !nt_node_is(node, "Tanh") && !nt_node_is(node, "Gemm"))
+        return nt_refuse(offer, "no kernel for %s", node->op);
+    if (node->inputs[0]->dtype != NT_FLOAT32)
+        return nt_refuse(offer, "only float32, not %s", nt_dtype_name(node->inputs[0]->dtype));
+    if (nt_node_is(node, "Gemm") && !is_dense_layer(node))
+        return nt_refuse(offer, "only the Gemm of a dense layer");
+    return NT_OK;
+}
+
+static nt_status supports(void *self, const nt_offer *offer)
+{
+    (void)self;
+    return nt_offer_each_node(offer, supports_node);
+}
+
+/* A device would upload its weights here (nt_value_data) and build its program. We need neither. */
+static nt_status compile(void *self, const nt_graph *graph, void **program)
+{
+    (void)self, (void)graph;
+    *program = NULL;
+    return NT_OK;
+}
+
+static void release(void *self, void *program)
+{
+    (void)self, (void)program;
+}
+
+static void run_node(const nt_node *node, const nt_view *const *values)
+{
+    const nt_view *result = values[node->outputs[0]->index];
+    const float *x = values[node->inputs[0]->index]->data;
+    float *y = result->data;
+    if (!nt_node_is(node, "Gemm")) {
+        bool is_tanh = nt_node_is(node, "Tanh");
+        for (size_t i = 0; i < result->count; i++)
+            y[i] = is_tanh ? tanhf(x[i]) : fmaxf(x[i], 0);
+        return;
+    }
+
+    const float *weights = values[node->inputs[1]->index]->data;
+    const float *bias = values[node->inputs[2]->index]->data;
+    int64_t depth = node->inputs[0]->dims[1];
+    for (int64_t row = 0; row < result->dims[0]; row++) {
+        for (int64_t unit = 0; unit < result->dims[1]; unit++) {
+            float sum = bias[unit];
+            for (int64_t k = 0; k < depth; k++)
+                sum += x[row * depth + k] * weights[unit * depth + k];
+            *y++ = sum;
+        }
+    }
+}
+
+/* The call's graph has this run's sizes, and NT_BACKEND_HOST_VALUES gives each of its values memory. */
+static nt_status run(void *self, void *program, nt_call *call)
+{
+    (void)self, (void)program;
+    for (size_t i = 0; i < call->graph->n_nodes; i++)
+        run_node(call->graph->nodes[i], call->values);
+    return NT_OK;
+}
+
+static const nt_backend_vtable dense_backend = {
+    .struct_size = sizeof dense_backend,
+    .core_version = NT_CORE_VERSION,
+    .name = "dense",
+    .flags = NT_BACKEND_HOST_VALUES,
+    .supports = supports,
+    .compile = compile,
+    .run = run,
+    .release = release,
+};
+
+/* Trying it out. embed.c shows how a server would handle errors. */
+
+static void must(nt_status status)
+{
+    if (status != NT_OK) {
+        fprintf(stderr, "custom_backend: %s\n", nt_last_error());
+        exit(EXIT_FAILURE);
+    }
+}
+
+static void print_cut(nt_workspace *ws, nt_net *net)
+{
+    nt_report *report;
+    must(nt_transform_with(ws, net, NULL, NULL, NULL, &report));
+    for (size_t i = 0; i < nt_report_op_count(report); i++) {
+        const nt_placement *op = nt_report_op_at(report, i);
+        if (op->place == NT_PLACE_PARTITION)
+            printf("%-10s partition %zu\n", op->type, op->partition);
+        else
+            printf("%-10s host: %s\n", op->type, op->reason);
+    }
+    nt_report_release(report);
+}
+
+static nt_tensor *predict(nt_workspace *ws, const nt_net *net, nt_tensor *images)
+{
+    nt_predictor *predictor;
+    nt_binding input = { "image", images };
+    nt_binding output = { "confidence", NULL };
+    must(nt_predictor_create(ws, net, NULL, &predictor));
+    must(nt_predictor_run(predictor, &input, 1, &output, 1, NULL));
+    nt_predictor_release(predictor);
+    return output.tensor;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 3) {
+        fprintf(stderr, "usage: custom_backend digits.onnx digits_input.npy\n");
+        return EXIT_FAILURE;
+    }
+
+    nt_context *ctx;
+    nt_workspace *ws;
+    nt_net *net;
+    nt_tensor *images;
+    must(nt_context_create(NULL, &ctx));
+    must(nt_backend_register(ctx, &dense_backend, NULL));
+    must(nt_workspace_create(ctx, &ws));
+    must(nt_net_load(ws, argv[1], &net));
+    must(nt_tensor_load(ctx, argv[2], &images));
+
+    print_cut(ws, net);
+    nt_tensor *ours = predict(ws, net, images);
+    must(nt_context_set_option(ctx, "reference", "1"));
+    nt_tensor *expected = predict(ws, net, images);
+
+    size_t count = nt_tensor_view(ours)->count;
+    size_t matching = 0;
+    for (size_t i = 0; i < count; i++)
+        matching +=
+            fabsf(((float *)nt_tensor_data(ours))[i] - ((float *)nt_tensor_data(expected))[i]) < 1e-5F;
+    printf("%zu of %zu answers match the reference\n", matching, count);
+
+    nt_tensor_release(expected);
+    nt_tensor_release(ours);
+    nt_tensor_release(images);
+    nt_net_release(net);
+    nt_workspace_release(ws);
+    nt_context_release(ctx);
+    return matching == count ? EXIT_SUCCESS : EXIT_FAILURE;
+}
