@@ -2,7 +2,7 @@
 # shellcheck disable=SC2034 # ./dev uses the variables
 # Sourced by ./dev: installs system packages and the oracles' Python environments.
 
-cache=${XDG_CACHE_HOME:-$HOME/.cache}/libnettransform
+cache=${XDG_CACHE_HOME:-~/.cache}/libnettransform
 onnx_python=$cache/onnx/bin/python
 caffe2_python=$cache/caffe2/bin/python
 
