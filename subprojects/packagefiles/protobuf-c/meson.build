@@ -3,7 +3,7 @@ project(
   'c',
   version: '1.4.1',
   license: 'BSD-2-Clause',
-  default_options: ['warning_level=0', 'werror=false', 'cpp_std=c++17'],
+  default_options: ['warning_level=0', 'werror=false'],
 )
 
 # Static and hidden, so that it ends up inside the library that uses it and exports nothing.
@@ -46,7 +46,9 @@ if not protoc_c.found()
     generator_sources,
     options_sources,
     cpp_args: '-DPACKAGE_STRING="protobuf-c @0@"'.format(meson.project_version()),
-    dependencies: [protobuf_dep, meson.get_compiler('cpp', native: true).find_library('protoc')],
+    include_directories: 'protobuf-c',
+    link_args: '-lprotoc', # it has no pkg-config file
+    dependencies: protobuf_dep,
     native: true,
   )
   meson.override_find_program('protoc-c', protoc_c)
