@@ -1,1 +1,11 @@
-core_sources += files()
+core_sources += files(
+  'arena.c',
+  'context.c',
+  'cpu_count.c',
+  'error.c',
+  'memory.c',
+  'name_map.c',
+  'options.c',
+  'text.c',
+  'thread_pool.c',
+)

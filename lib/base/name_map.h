@@ -16,4 +16,8 @@ void *nt_name_map_get(const nt_name_map *map, const char *name);
 /* Adds or replaces. */
 nt_status nt_name_map_put(nt_name_map *map, const char *name, const void *value);
 
+/* The same two for keys that are any bytes. */
+void *nt_name_map_get_bytes(const nt_name_map *map, const void *key, size_t size);
+nt_status nt_name_map_put_bytes(nt_name_map *map, const void *key, size_t size, const void *value);
+
 #endif

@@ -26,6 +26,9 @@ struct nt_options {
     char *values[NT_OPTION_COUNT]; /* NULL where unset */
 };
 
+/* Unsets every key. */
+void nt_options_clear(nt_options *options);
+
 /* Every option's value for one operation. Later changes to the context don't reach it. */
 typedef struct nt_settings {
     const char *text[NT_OPTION_COUNT];

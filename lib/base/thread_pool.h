@@ -4,6 +4,10 @@
 
 #include <nettransform/backend.h>
 
+enum {
+    NT_MAX_THREADS = 1024
+};
+
 typedef struct nt_pool nt_pool;
 
 /* `host_pool` may be NULL. No thread starts until a loop needs it. */
@@ -12,6 +16,9 @@ void nt_pool_destroy(nt_pool *pool);
 
 /* The host pool's size, or else the CPUs that this process may use. */
 size_t nt_pool_default_threads(const nt_pool *pool);
+
+/* How many workers a request gets: the default for 0, and never more than a host's pool has. */
+size_t nt_pool_threads_for(const nt_pool *pool, size_t requested);
 
 /* As nt_host_parallel_for, with at most `threads` workers, the caller among them. It cannot fail and
  * allocates nothing once warm: if threads can't start, or are busy with another loop, the caller does the

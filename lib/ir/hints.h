@@ -4,17 +4,20 @@
 
 #include <nettransform/transform.h>
 
-#include "base/arena.h"
+#include "base/name_map.h"
 
 typedef struct nt_bound {
     const char *symbol;
     int64_t bound;
 } nt_bound;
 
-/* Each name and each symbol appears once. A port here has `dims` and `dim_names`, and no `bounds`. */
+/* Each name and each symbol appears once. A port here has `dims` and `dim_names`, and no `bounds`.
+ * A zeroed set is empty. Change it only through the calls below. */
 typedef struct nt_hint_set {
     nt_list shapes; /* of nt_port */
     nt_list bounds; /* of nt_bound */
+    nt_name_map shapes_by_name;
+    nt_name_map bounds_by_symbol;
 } nt_hint_set;
 
 struct nt_shape_hints {
@@ -25,6 +28,9 @@ struct nt_shape_hints {
 /* Both add a deep copy, in place of any entry of the same name. The set must have been built in `arena`. */
 nt_status nt_hint_set_put_shape(nt_arena *arena, nt_hint_set *set, const nt_port *shape);
 nt_status nt_hint_set_put_bound(nt_arena *arena, nt_hint_set *set, const char *symbol, int64_t bound);
+
+/* Puts each entry of `from`. */
+nt_status nt_hint_set_put_all(nt_arena *arena, nt_hint_set *set, const nt_hint_set *from);
 
 const nt_port *nt_hint_set_shape(const nt_hint_set *set, const char *name);
 

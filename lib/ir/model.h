@@ -83,6 +83,7 @@ void nt_model_release(nt_model *model);
 /* The version that the model imports, or 0. NULL, "" and "ai.onnx" all mean ONNX's own domain. */
 int64_t nt_model_opset(const nt_model *model, const char *domain);
 bool nt_domain_is_default(const char *domain);
+bool nt_domain_equal(const char *a, const char *b);
 
 /* A deep copy of the members of `op` that a user sets, with no net_pos and an empty detail, in the model's
  * arena. The caller may edit it and its detail until the model is shared. It is not added to any list. */

@@ -7,6 +7,7 @@
 #include <nettransform/tensor.h>
 
 #include "base/arena.h"
+#include "base/text.h"
 
 struct nt_tensor {
     nt_view view; /* first, so that the view of an attribute leads back to its tensor */
@@ -20,6 +21,14 @@ struct nt_tensor {
     void (*release)(void *user, void *data);
     void *release_user;
 };
+
+static inline bool nt_dtype_is_defined(nt_dtype dtype)
+{
+    return dtype == NT_STRING || nt_dtype_describe(dtype).bits != 0;
+}
+
+/* As nt_dtype_parse, but NT_UNDEFINED for any other name. */
+nt_dtype nt_dtype_named(nt_span name);
 
 /* Checks a type with a fixed size, a rank up to NT_MAX_RANK, sizes that are not negative, and that the
  * product of the sizes that are not 0 fits in PTRDIFF_MAX bytes. Either result may be NULL. */

@@ -1,0 +1,84 @@
+#include "base/memory.h"
+
+#include <stdalign.h>
+#include <stdlib.h>
+
+#include "base/checked.h"
+#include "base/error.h"
+
+/* A struct_size beyond this is an uninitialised member, not a newer version. */
+enum {
+    MAX_STRUCT_SIZE = 4096
+};
+
+static void *system_allocate(void *user, size_t size, size_t alignment)
+{
+    (void)user;
+    if (alignment <= alignof(max_align_t))
+        return malloc(size);
+    void *memory = NULL;
+    return posix_memalign(&memory, alignment, size) == 0 ? memory : NULL;
+}
+
+static void system_free(void *user, void *memory)
+{
+    (void)user;
+    free(memory);
+}
+
+const nt_allocator nt_system_allocator = {
+    .struct_size = sizeof(nt_allocator),
+    .allocate = system_allocate,
+    .free = system_free,
+};
+
+static void *allocate(const nt_allocator *allocator, size_t bytes, size_t alignment)
+{
+    void *memory = NULL;
+    if (bytes <= PTRDIFF_MAX)
+        memory = allocator->allocate(allocator->user, bytes ? bytes : 1, alignment);
+    if (!memory)
+        nt_error_set("out of memory: could not allocate %zu bytes", bytes);
+    return memory;
+}
+
+void *nt_alloc(const nt_allocator *allocator, size_t count, size_t size)
+{
+    size_t bytes = 0;
+    if (!nt_mul_size(count, size, &bytes)) {
+        nt_error_set("out of memory: could not allocate %zu items of %zu bytes", count, size);
+        return NULL;
+    }
+    void *memory = allocate(allocator, bytes, alignof(max_align_t));
+    return memory ? memset(memory, 0, bytes) : NULL;
+}
+
+void *nt_alloc_buffer(const nt_allocator *allocator, size_t bytes)
+{
+    return allocate(allocator, bytes, NT_BUFFER_ALIGNMENT);
+}
+
+void nt_free(const nt_allocator *allocator, void *memory)
+{
+    if (memory)
+        allocator->free(allocator->user, memory);
+}
+
+nt_status nt_copy_sized_struct(void *ours, size_t our_size, const void *theirs, size_t least_size,
+                               const char *type_name)
+{
+    size_t their_size = 0;
+    memcpy(&their_size, theirs, sizeof their_size);
+    if (their_size < least_size || their_size > MAX_STRUCT_SIZE)
+        return nt_fail(NT_ERR_ARGUMENT, "%s.struct_size is %zu; set it to sizeof(%s)", type_name, their_size,
+                       type_name);
+    for (size_t i = our_size; i < their_size; i++) {
+        if (((const unsigned char *)theirs)[i] != 0)
+            return nt_fail(NT_ERR_UNSUPPORTED, "this %s uses members that version %s of the library lacks",
+                           type_name, nt_version());
+    }
+    memset(ours, 0, our_size);
+    memcpy(ours, theirs, their_size < our_size ? their_size : our_size);
+    memcpy(ours, &our_size, sizeof our_size);
+    return NT_OK;
+}

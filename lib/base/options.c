@@ -1,0 +1,265 @@
+#include "base/options.h"
+
+#include <inttypes.h>
+
+#include "base/context.h"
+#include "base/error.h"
+#include "base/text.h"
+
+typedef enum option_kind {
+    OPTION_COUNT,  /* a whole number from `least` to `most` */
+    OPTION_CHOICE, /* one of the words in `info.values` */
+    OPTION_NAMES
+} option_kind;
+
+typedef struct option {
+    nt_option_info info;
+    option_kind kind;
+    int64_t least;
+    int64_t most;
+} option;
+
+#define INFO(key, values, default_value, help)                                                               \
+    {                                                                                                        \
+        sizeof(nt_option_info), key, values, default_value, help                                             \
+    }
+
+static const option table[NT_OPTION_COUNT] = {
+    [NT_OPTION_BACKENDS] = {
+        .info = INFO("backends", "NAME,...", "",
+                     "The backends to cut for, in priority order; if empty, those registered, or else cpu"),
+        .kind = OPTION_NAMES,
+    },
+    [NT_OPTION_MAX_BATCH_SIZE] = {
+        .info = INFO("max_batch_size", "N", "0", "The largest batch that a run may have; 0 for no limit"),
+        .kind = OPTION_COUNT,
+        .most = INT64_MAX,
+    },
+    [NT_OPTION_MAX_SEQ_SIZE] = {
+        .info = INFO("max_seq_size", "N", "0", "The longest sequence that a run may have; 0 for no limit"),
+        .kind = OPTION_COUNT,
+        .most = INT64_MAX,
+    },
+    [NT_OPTION_MIN_OPS] = {
+        .info = INFO("min_ops", "N", "1", "A partition with fewer ops than this stays on the host"),
+        .kind = OPTION_COUNT,
+        .most = INT64_MAX,
+    },
+    [NT_OPTION_MERGE_FP16] = {
+        .info = INFO("merge_fp32_inputs_into_fp16", "0|1", "0",
+                     "Pass float32 inputs to the backend as one float16 tensor, clipped to +-65504"),
+        .kind = OPTION_CHOICE,
+    },
+    [NT_OPTION_VALIDATE] = {
+        .info = INFO("validate_passes", "0|1", "0", "Validate the net after each pass, not only the last"),
+        .kind = OPTION_CHOICE,
+    },
+    [NT_OPTION_THREADS] = {
+        .info = INFO("threads", "N", "0", "Threads for one run; 0 for as many as the process may use"),
+        .kind = OPTION_COUNT,
+        .most = NT_MAX_THREADS,
+    },
+    [NT_OPTION_REFERENCE] = {
+        .info = INFO("reference", "0|1", "0", "Run every op with the plain reference kernels"),
+        .kind = OPTION_CHOICE,
+    },
+    [NT_OPTION_PLAN_CACHE] = {
+        .info = INFO("plan_cache_size", "N", "64", "How many sets of input shapes each program keeps plans for"),
+        .kind = OPTION_COUNT,
+        .least = 1,
+        .most = INT64_MAX,
+    },
+    [NT_OPTION_MMAP] = {
+        .info = INFO("mmap", "0|1", "1", "Map model files; 0 reads them, so they may be overwritten while in use"),
+        .kind = OPTION_CHOICE,
+    },
+    [NT_OPTION_CPU_ISA] = {
+        .info = INFO("cpu.isa", "auto|baseline|avx2|avx512|neon", "auto",
+                     "The instruction set of the cpu backend's kernels"),
+        .kind = OPTION_CHOICE,
+    },
+};
+
+const nt_option_info *nt_option_at(size_t index)
+{
+    return index < NT_OPTION_COUNT ? &table[index].info : NULL;
+}
+
+/* NT_OPTION_COUNT if there is no such key. */
+static size_t index_of(const char *key)
+{
+    size_t id = 0;
+    while (id < NT_OPTION_COUNT && strcmp(table[id].info.key, key) != 0)
+        id++;
+    return id;
+}
+
+static nt_status fail_unknown_key(const char *key)
+{
+    char keys[NT_MESSAGE_SIZE];
+    nt_text_buffer buffer = nt_text_begin(keys, sizeof keys);
+    for (size_t id = 0; id < NT_OPTION_COUNT; id++)
+        nt_text_append(&buffer, "%s%s", id ? ", " : "", table[id].info.key);
+    return nt_fail(NT_ERR_NOT_FOUND, "unknown option '%s'; the options are %s", key, keys);
+}
+
+static bool read_count(const char *text, int64_t *count)
+{
+    return nt_span_to_count((nt_span){ .start = text, .size = strlen(text) }, count);
+}
+
+static nt_status check_count(const option *entry, const char *value)
+{
+    int64_t count = 0;
+    if (read_count(value, &count) && count >= entry->least && count <= entry->most)
+        return NT_OK;
+    if (entry->most == INT64_MAX)
+        return nt_fail(NT_ERR_ARGUMENT, "option '%s' takes a whole number from %" PRId64 " up, not '%s'",
+                       entry->info.key, entry->least, value);
+    return nt_fail(NT_ERR_ARGUMENT,
+                   "option '%s' takes a whole number from %" PRId64 " to %" PRId64 ", not '%s'",
+                   entry->info.key, entry->least, entry->most, value);
+}
+
+static nt_status check_choice(const option *entry, const char *value)
+{
+    size_t size = strlen(value);
+    for (const char *choice = entry->info.values; *choice;) {
+        size_t choice_size = strcspn(choice, "|");
+        if (choice_size == size && memcmp(choice, value, size) == 0)
+            return NT_OK;
+        choice += choice_size + (choice[choice_size] == '|');
+    }
+    return nt_fail(NT_ERR_ARGUMENT, "option '%s' takes %s, not '%s'", entry->info.key, entry->info.values,
+                   value);
+}
+
+static nt_status check_names(const option *entry, const char *value)
+{
+    nt_span name;
+    for (const char *cursor = *value ? value : NULL; nt_next_item(&cursor, &name);) {
+        if (name.size == 0)
+            return nt_fail(NT_ERR_ARGUMENT, "option '%s' takes names separated by commas, not '%s'",
+                           entry->info.key, value);
+    }
+    return NT_OK;
+}
+
+static nt_status check_value(const option *entry, const char *value)
+{
+    if (entry->kind == OPTION_COUNT)
+        return check_count(entry, value);
+    return entry->kind == OPTION_CHOICE ? check_choice(entry, value) : check_names(entry, value);
+}
+
+nt_status nt_options_create(nt_context *ctx, nt_options **options)
+{
+    NT_REQUIRE(options);
+    *options = NULL;
+    NT_REQUIRE(ctx);
+    *options = nt_alloc(&ctx->allocator, 1, sizeof **options);
+    if (!*options)
+        return NT_ERR_MEMORY;
+    (*options)->allocator = ctx->allocator;
+    return NT_OK;
+}
+
+void nt_options_clear(nt_options *options)
+{
+    for (size_t id = 0; id < NT_OPTION_COUNT; id++) {
+        nt_free(&options->allocator, options->values[id]);
+        options->values[id] = NULL;
+    }
+}
+
+void nt_options_release(nt_options *options)
+{
+    if (!options)
+        return;
+    nt_options_clear(options);
+    nt_free(&options->allocator, options);
+}
+
+nt_status nt_options_set(nt_options *options, const char *key, const char *value)
+{
+    NT_REQUIRE(options);
+    NT_REQUIRE(key);
+    size_t id = index_of(key);
+    if (id == NT_OPTION_COUNT)
+        return fail_unknown_key(key);
+    char *copy = NULL;
+    if (value) {
+        NT_TRY(check_value(&table[id], value));
+        size_t bytes = strlen(value) + 1;
+        copy = nt_alloc(&options->allocator, bytes, 1);
+        if (!copy)
+            return NT_ERR_MEMORY;
+        memcpy(copy, value, bytes);
+    }
+    nt_free(&options->allocator, options->values[id]);
+    options->values[id] = copy;
+    return NT_OK;
+}
+
+nt_status nt_context_set_option(nt_context *ctx, const char *key, const char *value)
+{
+    NT_REQUIRE(ctx);
+    NT_REQUIRE(key);
+    pthread_mutex_lock(&ctx->lock);
+    nt_status status = nt_options_set(&ctx->options, key, value);
+    pthread_mutex_unlock(&ctx->lock);
+    return status;
+}
+
+/* The caller holds the context's lock. */
+static const char *value_in_force(const nt_context *ctx, const nt_options *overrides, size_t id)
+{
+    if (overrides && overrides->values[id])
+        return overrides->values[id];
+    return ctx->options.values[id] ? ctx->options.values[id] : table[id].info.default_value;
+}
+
+nt_status nt_context_get_option(nt_context *ctx, const char *key, char *buffer, size_t capacity)
+{
+    NT_REQUIRE(ctx);
+    NT_REQUIRE(key);
+    NT_REQUIRE(buffer);
+    size_t id = index_of(key);
+    if (id == NT_OPTION_COUNT)
+        return fail_unknown_key(key);
+    pthread_mutex_lock(&ctx->lock);
+    const char *value = value_in_force(ctx, NULL, id);
+    size_t bytes = strlen(value) + 1;
+    if (bytes <= capacity)
+        memcpy(buffer, value, bytes);
+    pthread_mutex_unlock(&ctx->lock);
+    if (bytes > capacity)
+        return nt_fail(NT_ERR_ARGUMENT, "the value of option '%s' needs %zu bytes, and the buffer has %zu",
+                       key, bytes, capacity);
+    return NT_OK;
+}
+
+nt_status nt_settings_resolve(nt_context *ctx, const nt_options *overrides, nt_arena *arena,
+                              nt_settings *settings)
+{
+    pthread_mutex_lock(&ctx->lock);
+    for (size_t id = 0; id < NT_OPTION_COUNT; id++)
+        settings->text[id] = nt_arena_strdup(arena, value_in_force(ctx, overrides, id));
+    pthread_mutex_unlock(&ctx->lock);
+
+    for (size_t id = 0; id < NT_OPTION_COUNT; id++) {
+        if (!settings->text[id])
+            return NT_ERR_MEMORY;
+        if (!read_count(settings->text[id], &settings->number[id]))
+            settings->number[id] = 0;
+    }
+    int64_t *threads = &settings->number[NT_OPTION_THREADS];
+    *threads = (int64_t)nt_pool_threads_for(ctx->pool, (size_t)*threads);
+    return NT_OK;
+}
+
+const char *nt_settings_find(const nt_settings *settings, const char *key)
+{
+    size_t id = index_of(key);
+    return id < NT_OPTION_COUNT ? settings->text[id] : NULL;
+}

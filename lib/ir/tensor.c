@@ -1,0 +1,392 @@
+#include "ir/tensor.h"
+
+#include <math.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/context.h"
+#include "base/error.h"
+
+/* The sizes of the first versions of these structs. */
+enum {
+    LEAST_MEMORY_SIZE = offsetof(nt_tensor_memory, user) + sizeof(void *),
+    LEAST_QUANTIZATION_SIZE = offsetof(nt_quantization, axis) + sizeof(int)
+};
+
+static size_t bytes_of(const nt_view *view)
+{
+    return nt_dtype_bytes(view->dtype, view->count);
+}
+
+static bool is_aligned(nt_dtype dtype, const void *data)
+{
+    size_t bits = nt_dtype_describe(dtype).bits;
+    size_t alignment = dtype == NT_COMPLEX64 || dtype == NT_COMPLEX128 ? bits / 16 : bits / 8;
+    return alignment <= 1 || (uintptr_t)data % alignment == 0;
+}
+
+static void set_shape(nt_tensor *tensor, nt_dtype dtype, int rank, const int64_t *dims, size_t count)
+{
+    if (rank > 0)
+        memmove(tensor->dims, dims, (size_t)rank * sizeof *dims);
+    tensor->view.dtype = dtype;
+    tensor->view.rank = rank;
+    tensor->view.count = count;
+}
+
+/* A tensor that has no data yet. */
+static nt_status new_handle(const nt_allocator *allocator, nt_dtype dtype, int rank, const int64_t *dims,
+                            nt_tensor **tensor)
+{
+    size_t count = 0;
+    NT_TRY(nt_shape_measure(dtype, rank, dims, &count, NULL));
+    nt_tensor *created = nt_alloc(allocator, 1, sizeof *created);
+    if (!created)
+        return NT_ERR_MEMORY;
+    atomic_init(&created->references, 1);
+    created->allocator = *allocator;
+    created->view.struct_size = sizeof(nt_view);
+    created->view.dims = created->dims;
+    set_shape(created, dtype, rank, dims, count);
+    *tensor = created;
+    return NT_OK;
+}
+
+/* Gives the caller `created` on success, and releases it otherwise. */
+static nt_status hand_over(nt_status status, nt_tensor *created, nt_tensor **tensor)
+{
+    if (status == NT_OK)
+        *tensor = created;
+    else
+        nt_tensor_release(created);
+    return status;
+}
+
+static nt_status replace_owned_data(nt_tensor *tensor, size_t bytes)
+{
+    void *data = nt_alloc_buffer(&tensor->allocator, bytes);
+    if (!data)
+        return NT_ERR_MEMORY;
+    nt_free(&tensor->allocator, tensor->view.data);
+    tensor->view.data = data;
+    tensor->capacity = bytes;
+    tensor->owns_data = true;
+    return NT_OK;
+}
+
+nt_status nt_tensor_new(const nt_allocator *allocator, nt_dtype dtype, int rank, const int64_t *dims,
+                        nt_tensor **tensor)
+{
+    *tensor = NULL;
+    nt_tensor *created = NULL;
+    NT_TRY(new_handle(allocator, dtype, rank, dims, &created));
+    return hand_over(replace_owned_data(created, bytes_of(&created->view)), created, tensor);
+}
+
+nt_status nt_tensor_create(nt_context *ctx, nt_dtype dtype, int rank, const int64_t *dims, nt_tensor **tensor)
+{
+    NT_REQUIRE(tensor);
+    *tensor = NULL;
+    NT_REQUIRE(ctx);
+    NT_TRY(nt_tensor_new(&ctx->allocator, dtype, rank, dims, tensor));
+    memset((*tensor)->view.data, 0, (*tensor)->capacity);
+    return NT_OK;
+}
+
+nt_status nt_tensor_clone(const nt_allocator *allocator, const nt_view *view, nt_tensor **tensor)
+{
+    *tensor = NULL;
+    if (view->location.kind != NT_MEMORY_HOST)
+        return nt_fail(NT_ERR_UNSUPPORTED, "the tensor is in device memory, and host memory is needed");
+    size_t bytes = 0;
+    NT_TRY(nt_shape_measure(view->dtype, view->rank, view->dims, NULL, &bytes));
+    if (bytes > 0 && !view->data)
+        return nt_fail(NT_ERR_ARGUMENT, "the tensor's data is NULL");
+    nt_tensor *copy = NULL;
+    NT_TRY(nt_tensor_new(allocator, view->dtype, view->rank, view->dims, &copy));
+    if (bytes > 0)
+        memcpy(copy->view.data, view->data, bytes);
+    return hand_over(nt_tensor_set_quantization(copy, view->quantization), copy, tensor);
+}
+
+static nt_status check_capacity(nt_dtype dtype, int rank, const int64_t *dims, size_t bytes, size_t capacity)
+{
+    if (bytes > capacity)
+        return nt_fail(NT_ERR_ARGUMENT, "%s %s needs %zu bytes, and the tensor's memory holds only %zu",
+                       nt_dtype_name(dtype), nt_shape_format(rank, dims).text, bytes, capacity);
+    return NT_OK;
+}
+
+nt_status nt_tensor_borrow(const nt_allocator *allocator, nt_dtype dtype, int rank, const int64_t *dims,
+                           const nt_tensor_memory *memory, nt_tensor **tensor)
+{
+    *tensor = NULL;
+    size_t bytes = 0;
+    NT_TRY(nt_shape_measure(dtype, rank, dims, NULL, &bytes));
+    NT_TRY(check_capacity(dtype, rank, dims, bytes, memory->capacity));
+    bool lacks_data = !memory->data && memory->location.kind == NT_MEMORY_HOST;
+    if (lacks_data && memory->capacity > 0)
+        return nt_fail(NT_ERR_ARGUMENT, "the tensor's data is NULL");
+    nt_tensor *created = NULL;
+    NT_TRY(new_handle(allocator, dtype, rank, dims, &created));
+    /* Kernels may pass an empty tensor's data to memcpy, so even that must not be NULL. */
+    created->view.data = lacks_data ? created->dims : memory->data;
+    created->view.location = memory->location;
+    created->capacity = memory->capacity;
+    created->release = memory->release;
+    created->release_user = memory->user;
+    *tensor = created;
+    return NT_OK;
+}
+
+static nt_status check_alignment(nt_dtype dtype, const void *data, nt_location location)
+{
+    if (location.kind == NT_MEMORY_HOST && !is_aligned(dtype, data))
+        return nt_fail(NT_ERR_ARGUMENT, "the tensor's memory is not aligned for %s", nt_dtype_name(dtype));
+    return NT_OK;
+}
+
+nt_status nt_tensor_wrap_memory(nt_context *ctx, nt_dtype dtype, int rank, const int64_t *dims,
+                                const nt_tensor_memory *memory, nt_tensor **tensor)
+{
+    NT_REQUIRE(tensor);
+    *tensor = NULL;
+    NT_REQUIRE(ctx);
+    NT_REQUIRE(memory);
+    nt_tensor_memory given;
+    NT_TRY(nt_copy_sized_struct(&given, sizeof given, memory, LEAST_MEMORY_SIZE, "nt_tensor_memory"));
+    if (given.location.kind != NT_MEMORY_HOST && given.location.kind != NT_MEMORY_DEVICE)
+        return nt_fail(NT_ERR_ARGUMENT, "%d is not a kind of memory", (int)given.location.kind);
+    NT_TRY(check_alignment(dtype, given.data, given.location));
+    return nt_tensor_borrow(&ctx->allocator, dtype, rank, dims, &given, tensor);
+}
+
+nt_status nt_tensor_wrap(nt_context *ctx, nt_dtype dtype, int rank, const int64_t *dims, void *data,
+                         nt_tensor **tensor)
+{
+    NT_REQUIRE(tensor);
+    *tensor = NULL;
+    NT_REQUIRE(ctx);
+    nt_tensor_memory memory = { .struct_size = sizeof memory, .data = data };
+    NT_TRY(nt_shape_measure(dtype, rank, dims, NULL, &memory.capacity));
+    return nt_tensor_wrap_memory(ctx, dtype, rank, dims, &memory, tensor);
+}
+
+static void release_base(void *base, void *data)
+{
+    (void)data;
+    nt_tensor_release(base);
+}
+
+nt_status nt_tensor_alias(nt_tensor *base, nt_dtype dtype, int rank, const int64_t *dims, nt_tensor **tensor)
+{
+    *tensor = NULL;
+    size_t bytes = 0;
+    NT_TRY(nt_shape_measure(dtype, rank, dims, NULL, &bytes));
+    if (bytes != bytes_of(&base->view))
+        return nt_fail(NT_ERR_SHAPE, "%s %s takes %zu bytes, but the data has %zu", nt_dtype_name(dtype),
+                       nt_shape_format(rank, dims).text, bytes, bytes_of(&base->view));
+    /* Holding the first owner keeps a chain of aliases from recursing when it is released. */
+    nt_tensor *owner = base->release == release_base ? base->release_user : base;
+    nt_tensor_memory memory = { .data = base->view.data,
+                                .capacity = bytes,
+                                .location = base->view.location,
+                                .release = release_base,
+                                .user = owner };
+    NT_TRY(nt_tensor_borrow(&base->allocator, dtype, rank, dims, &memory, tensor));
+    nt_tensor_retain(owner);
+    (*tensor)->is_mapped = base->is_mapped;
+    atomic_store(&(*tensor)->is_frozen, atomic_load(&base->is_frozen));
+    return NT_OK;
+}
+
+nt_status nt_tensor_aligned(nt_tensor *tensor, nt_tensor **aligned)
+{
+    if (tensor->view.location.kind != NT_MEMORY_HOST || is_aligned(tensor->view.dtype, tensor->view.data)) {
+        *aligned = nt_tensor_retain(tensor);
+        return NT_OK;
+    }
+    return nt_tensor_clone(&tensor->allocator, &tensor->view, aligned);
+}
+
+void nt_tensor_drop_pages(const nt_tensor *tensor)
+{
+    if (!tensor->is_mapped)
+        return;
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    size_t bytes = bytes_of(&tensor->view);
+    size_t before_first_page = (page - (uintptr_t)tensor->view.data % page) % page;
+    if (bytes >= before_first_page + page)
+        madvise((char *)tensor->view.data + before_first_page, (bytes - before_first_page) / page * page,
+                MADV_DONTNEED);
+}
+
+static void replace_quantization(nt_tensor *tensor, const nt_quantization *quantization)
+{
+    nt_free(&tensor->allocator, (void *)tensor->view.quantization);
+    tensor->view.quantization = quantization;
+}
+
+static nt_status check_not_frozen(nt_tensor *tensor)
+{
+    if (atomic_load(&tensor->is_frozen))
+        return nt_fail(NT_ERR_ARGUMENT, "the tensor has been in a workspace, so it must not change");
+    return NT_OK;
+}
+
+nt_status nt_tensor_resize(nt_tensor *tensor, nt_dtype dtype, int rank, const int64_t *dims)
+{
+    size_t count = 0;
+    size_t bytes = 0;
+    NT_TRY(check_not_frozen(tensor));
+    NT_TRY(nt_shape_measure(dtype, rank, dims, &count, &bytes));
+    NT_TRY(check_alignment(dtype, tensor->view.data, tensor->view.location));
+    if (tensor->owns_data && bytes > tensor->capacity)
+        NT_TRY(replace_owned_data(tensor, bytes));
+    NT_TRY(check_capacity(dtype, rank, dims, bytes, tensor->capacity));
+    replace_quantization(tensor, NULL);
+    set_shape(tensor, dtype, rank, dims, count);
+    return NT_OK;
+}
+
+static bool is_integer(nt_dtype dtype)
+{
+    switch (dtype) {
+    case NT_INT2:
+    case NT_UINT2:
+    case NT_INT4:
+    case NT_UINT4:
+    case NT_INT8:
+    case NT_UINT8:
+    case NT_INT16:
+    case NT_UINT16:
+    case NT_INT32:
+    case NT_UINT32:
+    case NT_INT64:
+    case NT_UINT64:
+        return true;
+    default:
+        return false;
+    }
+}
+
+static nt_status check_quantization(const nt_view *view, const nt_quantization *q)
+{
+    if (!is_integer(view->dtype))
+        return nt_fail(NT_ERR_ARGUMENT, "only an integer tensor can be quantized, and this one is %s",
+                       nt_dtype_name(view->dtype));
+    if (q->count == 0 || !q->scales || !q->zero_points)
+        return nt_fail(NT_ERR_ARGUMENT, "quantization needs at least one scale and zero point");
+    if (q->count > 1 && (q->axis < 0 || q->axis >= view->rank || (size_t)view->dims[q->axis] != q->count))
+        return nt_fail(NT_ERR_ARGUMENT, "%zu scales don't fit axis %d of shape %s", q->count, q->axis,
+                       nt_shape_format(view->rank, view->dims).text);
+    for (size_t i = 0; i < q->count; i++) {
+        if (!isfinite(q->scales[i]))
+            return nt_fail(NT_ERR_ARGUMENT, "quantization scale %zu is not finite", i);
+    }
+    return NT_OK;
+}
+
+/* One allocation: the struct, the scales, the zero points. */
+static nt_quantization *copy_quantization(const nt_allocator *allocator, const nt_quantization *q)
+{
+    nt_quantization *copy = nt_alloc(allocator, 1, sizeof *q + q->count * (sizeof(float) + sizeof(int32_t)));
+    if (!copy)
+        return NULL;
+    float *scales = (float *)(copy + 1);
+    *copy = *q;
+    copy->scales = memcpy(scales, q->scales, q->count * sizeof(float));
+    copy->zero_points = memcpy(scales + q->count, q->zero_points, q->count * sizeof(int32_t));
+    if (q->count == 1)
+        copy->axis = 0;
+    return copy;
+}
+
+nt_status nt_tensor_set_quantization(nt_tensor *tensor, const nt_quantization *quantization)
+{
+    NT_REQUIRE(tensor);
+    NT_TRY(check_not_frozen(tensor));
+    nt_quantization *copy = NULL;
+    if (quantization) {
+        nt_quantization given;
+        NT_TRY(nt_copy_sized_struct(&given, sizeof given, quantization, LEAST_QUANTIZATION_SIZE,
+                                    "nt_quantization"));
+        NT_TRY(check_quantization(&tensor->view, &given));
+        copy = copy_quantization(&tensor->allocator, &given);
+        if (!copy)
+            return NT_ERR_MEMORY;
+    }
+    replace_quantization(tensor, copy);
+    return NT_OK;
+}
+
+static bool same_bytes(const void *a, const void *b, size_t bytes)
+{
+    return a == b || memcmp(a, b, bytes) == 0;
+}
+
+static bool same_quantization(const nt_quantization *a, const nt_quantization *b)
+{
+    if (!a || !b)
+        return a == b;
+    return a->count == b->count && a->axis == b->axis &&
+           same_bytes(a->scales, b->scales, a->count * sizeof(float)) &&
+           same_bytes(a->zero_points, b->zero_points, a->count * sizeof(int32_t));
+}
+
+bool nt_tensor_equal(const nt_tensor *a, const nt_tensor *b)
+{
+    const nt_view *left = &a->view;
+    const nt_view *right = &b->view;
+    if (left->dtype != right->dtype || left->rank != right->rank ||
+        !same_bytes(left->dims, right->dims, (size_t)left->rank * sizeof(int64_t)) ||
+        !same_quantization(left->quantization, right->quantization))
+        return false;
+    if (left->location.kind != NT_MEMORY_HOST || right->location.kind != NT_MEMORY_HOST)
+        return a == b;
+    return same_bytes(left->data, right->data, bytes_of(left));
+}
+
+nt_tensor *nt_tensor_retain(nt_tensor *tensor)
+{
+    if (tensor)
+        atomic_fetch_add(&tensor->references, 1);
+    return tensor;
+}
+
+void nt_tensor_release(nt_tensor *tensor)
+{
+    if (!tensor || atomic_fetch_sub(&tensor->references, 1) != 1)
+        return;
+    if (tensor->owns_data)
+        nt_free(&tensor->allocator, tensor->view.data);
+    if (tensor->release)
+        tensor->release(tensor->release_user, tensor->view.data == tensor->dims ? NULL : tensor->view.data);
+    replace_quantization(tensor, NULL);
+    nt_free(&tensor->allocator, tensor);
+}
+
+static void release_kept(void *tensor)
+{
+    nt_tensor_release(tensor);
+}
+
+nt_status nt_arena_keep_tensor(nt_arena *arena, nt_tensor *tensor)
+{
+    return nt_arena_defer(arena, release_kept, tensor);
+}
+
+const nt_view *nt_tensor_view(const nt_tensor *tensor)
+{
+    return tensor ? &tensor->view : NULL;
+}
+
+void *nt_tensor_data(const nt_tensor *tensor)
+{
+    return tensor ? tensor->view.data : NULL;
+}
+
+size_t nt_tensor_capacity(const nt_tensor *tensor)
+{
+    return tensor ? tensor->capacity : 0;
+}
