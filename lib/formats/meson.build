@@ -1,1 +1,36 @@
-core_sources += files()
+foreach name : ['caffe2', 'onnx']
+  core_sources += custom_target(
+    name + '_messages',
+    input: name + '.proto',
+    output: ['@BASENAME@.pb-c.c', '@BASENAME@.pb-c.h'],
+    command: [
+      protoc_c,
+      '--proto_path=' + meson.current_source_dir(),
+      '--c_out=@OUTDIR@',
+      meson.current_source_dir() / name + '.proto',
+    ],
+  )
+endforeach
+
+core_sources += files(
+  'caffe2_read.c',
+  'caffe2_tensor.c',
+  'caffe2_write.c',
+  'caffe2_write_cut.c',
+  'caffe2_write_init.c',
+  'identify.c',
+  'input.c',
+  'markers.c',
+  'net_file.c',
+  'npy.c',
+  'onnx_read.c',
+  'onnx_tensor.c',
+  'onnx_write.c',
+  'onnx_write_graph.c',
+  'output.c',
+  'reader.c',
+  'tensor_file.c',
+  'unpack.c',
+  'wire.c',
+  'writer.c',
+)

@@ -1,0 +1,64 @@
+/* Reading and writing Caffe2 nets. */
+#ifndef NT_FORMATS_CAFFE2_H
+#define NT_FORMATS_CAFFE2_H
+
+#include "formats/caffe2.pb-c.h"
+#include "formats/writer.h"
+
+/* Arguments of an Onnxifi op that both directions use. */
+#define NT_CAFFE2_CUT_NET "onnx_model"
+#define NT_CAFFE2_CUT_WEIGHTS "initializers"
+#define NT_CAFFE2_CUT_INPUTS "input_names"
+#define NT_CAFFE2_CUT_OUTPUTS "output_names"
+#define NT_CAFFE2_CUT_USE_ONNX "use_onnx"
+
+/* caffe2_read.c */
+
+/* Fills the reader's model. */
+nt_status nt_caffe2_read(nt_reader *r, nt_bytes bytes);
+
+/* Reads an init net, without running it. */
+nt_status nt_caffe2_read_init(nt_reader *r, nt_bytes bytes, nt_net_graph *init);
+
+/* The first argument of that name, or NULL. */
+const NtCaffe2__Arg *nt_caffe2_find_arg(NtCaffe2__Arg *const *args, size_t count, const char *name);
+
+/* Whether an op's argument is a marker, and so no attribute of the IR. */
+bool nt_caffe2_is_net_pos(const void *arg);
+bool nt_caffe2_is_pin(const void *arg);
+
+/* caffe2_tensor.c */
+
+/* UNDEFINED for a type that Caffe2 lacks. */
+NtCaffe2__Dtype nt_caffe2_dtype(nt_dtype dtype);
+
+/* The arena keeps the tensor. It is NULL for one that is only carried along, such as a shape without data. */
+nt_status nt_caffe2_read_tensor(nt_reader *r, const NtCaffe2__Tensor *message, nt_tensor **tensor);
+
+nt_status nt_caffe2_write_tensor(nt_arena *arena, const nt_view *view, NtCaffe2__Tensor **message);
+
+/* A copy of a tensor's elements, which may be misaligned, as another type. NULL if out of memory. */
+void *nt_caffe2_convert(nt_arena *arena, const nt_view *view, nt_dtype dtype);
+
+/* caffe2_write.c */
+
+nt_status nt_caffe2_write(nt_writer *w, const ProtobufCMessage **message);
+
+/* Each appends a message to a list. nt_caffe2_add_op takes any op but an Onnxifi op. */
+nt_status nt_caffe2_add_op(nt_writer *w, nt_list *ops, const nt_net_op *op);
+nt_status nt_caffe2_add_arg(nt_writer *w, nt_list *args, nt_attr attr);
+
+/* An op with one output, at most one input, and the arguments in the list. */
+nt_status nt_caffe2_add_simple_op(nt_writer *w, nt_list *ops, const char *type, const char *input,
+                                  const char *output, nt_list args);
+
+/* caffe2_write_cut.c */
+
+/* Lists the messages of the writer's Onnxifi ops. */
+nt_status nt_caffe2_write_cuts(nt_writer *w, nt_list *ops);
+
+/* caffe2_write_init.c */
+
+nt_status nt_caffe2_write_init(nt_writer *w, const ProtobufCMessage **message);
+
+#endif

@@ -1,0 +1,294 @@
+/* An Onnxifi op, with the arguments that Caffe2's own has. */
+#include "formats/caffe2.h"
+
+#include <inttypes.h>
+
+#include "base/checked.h"
+#include "base/error.h"
+#include "formats/output.h"
+#include "ir/attr.h"
+
+#define BATCH_SYMBOL "batch"
+
+/* What Caffe2 says of an axis beside its bound. */
+typedef enum dim_type {
+    DIM_CONSTANT = 1,
+    DIM_BATCH = 2,
+    DIM_BATCH_OF_FEATURE_MAX = 3
+} dim_type;
+
+static size_t count_fed_inputs(const nt_net_op *op)
+{
+    return op->n_inputs - op->detail->n_weights;
+}
+
+static dim_type type_of_axis(const nt_port *port, int axis)
+{
+    if (port->dims[axis] >= 0)
+        return DIM_CONSTANT;
+    const char *name = port->dim_names ? port->dim_names[axis] : NULL;
+    return name && strcmp(name, BATCH_SYMBOL) == 0 ? DIM_BATCH : DIM_BATCH_OF_FEATURE_MAX;
+}
+
+static int64_t bound_of_axis(const nt_port *port, int axis)
+{
+    return port->dims[axis] >= 0 || !port->bounds ? port->dims[axis] : port->bounds[axis];
+}
+
+static bool has_bound_shape(const nt_port *port)
+{
+    bool has = port->rank != NT_UNKNOWN && nt_caffe2_dtype(port->dtype) != NT_CAFFE2__DTYPE__UNDEFINED;
+    for (int axis = 0; has && axis < port->rank; axis++)
+        has = bound_of_axis(port, axis) >= 0;
+    return has;
+}
+
+static nt_status add_shape(nt_writer *w, nt_list *shapes, const char *name, const nt_port *port)
+{
+    size_t rank = (size_t)port->rank;
+    int64_t *dims = nt_arena_alloc(w->arena, rank, sizeof *dims);
+    int32_t *types = nt_arena_alloc(w->arena, rank, sizeof *types);
+    NtCaffe2__Tensor *shape = nt_message_append(w->arena, shapes, &nt_caffe2__tensor__descriptor, NULL);
+    if (!dims || !types || !shape)
+        return NT_ERR_MEMORY;
+    for (int axis = 0; axis < port->rank; axis++) {
+        dims[axis] = bound_of_axis(port, axis);
+        types[axis] = (int32_t)type_of_axis(port, axis);
+    }
+    shape->name = (char *)name;
+    shape->has_data_type = true;
+    shape->data_type = nt_caffe2_dtype(port->dtype);
+    shape->n_dims = rank;
+    shape->dims = dims;
+    shape->n_int32_data = rank;
+    shape->int32_data = types;
+    return NT_OK;
+}
+
+/* Adds the argument for plain shapes, and the empty one for quantized shapes. `ports` may be NULL. */
+static nt_status add_shapes(nt_writer *w, nt_list *args, const char *plain_name, const char *quantized_name,
+                            nt_list names, const nt_port *ports)
+{
+    nt_list shapes = { 0 };
+    for (size_t i = 0; ports && i < names.count; i++) {
+        if (has_bound_shape(&ports[i]))
+            NT_TRY(add_shape(w, &shapes, names.items[i], &ports[i]));
+    }
+    NtCaffe2__Arg *arg = nt_message_append(w->arena, args, &nt_caffe2__arg__descriptor, NULL);
+    if (!arg)
+        return NT_ERR_MEMORY;
+    arg->name = (char *)plain_name;
+    NT_SET_LIST(arg, tensors, shapes);
+    return nt_caffe2_add_arg(w, args, (nt_attr){ .name = quantized_name });
+}
+
+static nt_status add_names(nt_writer *w, nt_list *args, const char *arg_name, const char *const *names,
+                           size_t first, size_t end)
+{
+    nt_string *strings = nt_arena_alloc(w->arena, end - first, sizeof *strings);
+    if (!strings)
+        return NT_ERR_MEMORY;
+    for (size_t i = first; i < end; i++)
+        strings[i - first] = (nt_string){ names[i], strlen(names[i]) };
+    nt_attr attr = { .name = arg_name, .kind = NT_ATTR_STRINGS, .count = end - first, .strings = strings };
+    return nt_caffe2_add_arg(w, args, attr);
+}
+
+static nt_status add_weight_names(nt_writer *w, nt_list *args, const nt_net_op *op)
+{
+    return add_names(w, args, NT_CAFFE2_CUT_WEIGHTS, op->inputs, count_fed_inputs(op), op->n_inputs);
+}
+
+static nt_status pack_body(nt_writer *w, const nt_net_op *op, nt_bytes *packed)
+{
+    nt_list inputs = nt_list_of(op->inputs, op->n_inputs);
+    nt_list ops = { 0 };
+    nt_list args = { 0 };
+    for (size_t i = 0; i < op->n_body; i++)
+        NT_TRY(nt_caffe2_add_op(w, &ops, op->body[i]));
+    NT_TRY(add_shapes(w, &args, "input_shape_info", "input_qshape_info", inputs, op->detail->input_ports));
+    NT_TRY(add_weight_names(w, &args, op));
+
+    NtCaffe2__Net net = NT_CAFFE2__NET__INIT;
+    const NtCaffe2__Net *outer = (const NtCaffe2__Net *)w->file->message;
+    NT_SET_LIST(&net, op, ops);
+    NT_SET_LIST(&net, arg, args);
+    NT_SET_LIST(&net, external_input, inputs);
+    NT_SET_LIST(&net, external_output, nt_list_of(op->outputs, op->n_outputs));
+    if (outer)
+        NT_SET_LIST(&net, partition_info, nt_list_of(outer->partition_info, outer->n_partition_info));
+
+    size_t size;
+    NT_TRY(nt_message_measure(&net.base, &size));
+    uint8_t *data = nt_arena_alloc(w->arena, size, 1);
+    if (!data)
+        return NT_ERR_MEMORY;
+    *packed = (nt_bytes){ data, protobuf_c_message_pack(&net.base, data) };
+    return NT_OK;
+}
+
+/* The model id. Caffe2 shares compiled graphs between nets that have the same one. */
+
+static uint64_t mix(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    hash = (hash ^ (hash >> 32)) * UINT64_C(0xd6e8feb86659fd93);
+    return hash ^ (hash >> 32);
+}
+
+static uint64_t hash_bytes(uint64_t hash, const void *data, size_t size)
+{
+    const uint8_t *bytes = data;
+    size_t done = 0;
+    for (uint64_t word; size - done >= sizeof word; done += sizeof word) {
+        memcpy(&word, bytes + done, sizeof word);
+        hash = mix(hash, word);
+    }
+    for (; done < size; done++)
+        hash = mix(hash, bytes[done]);
+    return mix(hash, size);
+}
+
+static uint64_t hash_tensor(uint64_t hash, const nt_view *view)
+{
+    hash = hash_bytes(mix(hash, view->dtype), view->dims, (size_t)view->rank * sizeof *view->dims);
+    const nt_quantization *q = view->quantization;
+    if (q) {
+        hash = hash_bytes(hash, q->scales, q->count * sizeof *q->scales);
+        hash = hash_bytes(hash, q->zero_points, q->count * sizeof *q->zero_points);
+    }
+    return hash_bytes(hash, view->data, nt_dtype_bytes(view->dtype, view->count));
+}
+
+static nt_status hash_cuts(nt_writer *w, const nt_bytes *bodies, uint64_t *hash)
+{
+    nt_name_map hashed = { .arena = w->arena };
+    *hash = 0;
+    for (size_t i = 0; i < w->cuts.count; i++) {
+        const nt_net_op *op = w->cuts.items[i];
+        *hash =
+            hash_bytes(hash_bytes(*hash, op->backend, strlen(op->backend)), bodies[i].data, bodies[i].size);
+        for (size_t k = count_fed_inputs(op); k < op->n_inputs; k++) {
+            if (nt_name_map_get(&hashed, op->inputs[k]))
+                continue;
+            nt_tensor *weight;
+            NT_TRY(nt_name_map_put(&hashed, op->inputs[k], op));
+            NT_TRY(nt_writer_find_tensor(w, op->inputs[k], &weight));
+            if (weight)
+                *hash = hash_tensor(*hash, &weight->view);
+        }
+    }
+    return NT_OK;
+}
+
+static nt_attr bytes_attr(const char *name, nt_bytes bytes)
+{
+    return (
+        nt_attr){ .name = name, .kind = NT_ATTR_STRING, .count = bytes.size, .s = (const char *)bytes.data };
+}
+
+static nt_status choose_model_id(nt_writer *w, const nt_bytes *bodies, nt_attr *id)
+{
+    const NtCaffe2__Net *net = (const NtCaffe2__Net *)w->file->message;
+    const NtCaffe2__Arg *given = net ? nt_caffe2_find_arg(net->arg, net->n_arg, "model_id") : NULL;
+    if (given && given->s.len > 0) {
+        *id = bytes_attr("model_id", nt_bytes_of(given->s));
+        return NT_OK;
+    }
+    const char *text;
+    if (given && given->has_i) {
+        text = nt_arena_printf(w->arena, "%" PRId64, given->i);
+    } else {
+        uint64_t hash;
+        NT_TRY(hash_cuts(w, bodies, &hash));
+        text = nt_arena_printf(w->arena, "nt_%016" PRIx64, hash);
+    }
+    if (!text)
+        return NT_ERR_MEMORY;
+    *id = nt_attr_string("model_id", text);
+    return NT_OK;
+}
+
+/* The op */
+
+/* The input that Caffe2 reads a run's batch size from, or NT_UNKNOWN. */
+static int64_t find_batch_input(const nt_net_op *op)
+{
+    for (size_t i = 0; op->detail->input_ports && i < count_fed_inputs(op); i++) {
+        const nt_port *port = &op->detail->input_ports[i];
+        if (port->rank > 0 && type_of_axis(port, 0) == DIM_BATCH)
+            return (int64_t)i;
+    }
+    return NT_UNKNOWN;
+}
+
+static nt_status add_settings(nt_writer *w, nt_list *args, const nt_net_op *op, nt_attr model_id,
+                              size_t ordinal)
+{
+    const char *position = nt_arena_printf(w->arena, "%zu", ordinal);
+    if (!position)
+        return NT_ERR_MEMORY;
+    int64_t max_batch_size = nt_hint_set_bound(&w->model->hints, BATCH_SYMBOL);
+    int64_t batch_input = find_batch_input(op);
+    const nt_attr settings[] = {
+        nt_attr_int("use_passed_output_shapes", 0),
+        nt_attr_int(NT_CAFFE2_CUT_USE_ONNX, 0),
+        nt_attr_int("backend_id", 0),
+        model_id,
+        nt_attr_string(NT_MARKER_NET_POS, position),
+        nt_attr_int("adjust_output_batch", 1),
+        nt_attr_int("max_batch_size", max_batch_size >= 0 ? max_batch_size : w->model->max_batch_size),
+        nt_attr_int("max_seq_size", w->model->max_seq_size),
+        nt_attr_int("timeout", 0),
+        nt_attr_int("nominal_batch_idx", batch_input >= 0 ? batch_input : 0),
+        nt_attr_int("use_onnxifi_batch_size", 0),
+        nt_attr_string(NT_CUT_BACKEND, op->backend),
+    };
+    for (size_t i = 0; i < NT_COUNT_OF(settings); i++)
+        NT_TRY(nt_caffe2_add_arg(w, args, settings[i]));
+    return NT_OK;
+}
+
+static nt_status add_cut(nt_writer *w, nt_list *ops, const nt_net_op *op, nt_bytes body, nt_attr model_id)
+{
+    nt_list outputs = nt_list_of(op->outputs, op->n_outputs);
+    nt_list args = { 0 };
+    NT_TRY(nt_caffe2_add_arg(w, &args, bytes_attr(NT_CAFFE2_CUT_NET, body)));
+    NT_TRY(add_weight_names(w, &args, op));
+    NT_TRY(add_names(w, &args, NT_CAFFE2_CUT_INPUTS, op->inputs, 0, count_fed_inputs(op)));
+    NT_TRY(add_names(w, &args, NT_CAFFE2_CUT_OUTPUTS, op->outputs, 0, op->n_outputs));
+    NT_TRY(
+        add_shapes(w, &args, "output_shape_info", "output_qshape_info", outputs, op->detail->output_ports));
+    NT_TRY(add_settings(w, &args, op, model_id, ops->count));
+
+    NtCaffe2__Op *message = nt_message_append(w->arena, ops, &nt_caffe2__op__descriptor, NULL);
+    if (!message)
+        return NT_ERR_MEMORY;
+    message->type = (char *)NT_CUT_TYPE;
+    message->name = (char *)op->name;
+    NT_SET_LIST(message, input, nt_list_of(op->inputs, count_fed_inputs(op)));
+    NT_SET_LIST(message, output, outputs);
+    NT_SET_LIST(message, arg, args);
+    return NT_OK;
+}
+
+nt_status nt_caffe2_write_cuts(nt_writer *w, nt_list *ops)
+{
+    if (w->keeps_cuts || w->cuts.count == 0) {
+        for (size_t i = 0; i < w->cuts.count; i++) {
+            const nt_net_op *op = w->cuts.items[i];
+            NT_TRY(nt_list_push(w->arena, ops, op->detail->file));
+        }
+        return NT_OK;
+    }
+    nt_bytes *bodies = nt_arena_alloc(w->arena, w->cuts.count, sizeof *bodies);
+    if (!bodies)
+        return NT_ERR_MEMORY;
+    for (size_t i = 0; i < w->cuts.count; i++)
+        NT_TRY(pack_body(w, w->cuts.items[i], &bodies[i]));
+    nt_attr model_id;
+    NT_TRY(choose_model_id(w, bodies, &model_id));
+    for (size_t i = 0; i < w->cuts.count; i++)
+        NT_TRY(add_cut(w, ops, w->cuts.items[i], bodies[i], model_id));
+    return NT_OK;
+}

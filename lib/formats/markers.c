@@ -1,0 +1,272 @@
+/* Names and symbols are arbitrary, so each has the tail of a key, or a value, to itself and needs no quoting.
+ */
+#include "formats/markers.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/checked.h"
+#include "base/error.h"
+#include "base/name_map.h"
+
+#define VERSION_KEY "nettransform.format_version"
+#define BATCH_KEY "nettransform.max_batch_size"
+#define SEQ_KEY "nettransform.max_seq_size"
+#define SHAPE_PREFIX "nettransform.shape."   /* NAME = TYPE[D0,D1] */
+#define SYMBOL_PREFIX "nettransform.symbol." /* AXIS.NAME = SYMBOL */
+#define BOUND_PREFIX "nettransform.bound."   /* SYMBOL = N */
+
+enum {
+    FORMAT_VERSION = 1
+};
+
+/* What follows the prefix, or NULL if the key has another. */
+static const char *after(const char *key, const char *prefix)
+{
+    return strncmp(key, prefix, strlen(prefix)) == 0 ? key + strlen(prefix) : NULL;
+}
+
+bool nt_is_model_marker(const char *key)
+{
+    return key &&
+           (strcmp(key, VERSION_KEY) == 0 || strcmp(key, BATCH_KEY) == 0 || strcmp(key, SEQ_KEY) == 0 ||
+            after(key, SHAPE_PREFIX) || after(key, SYMBOL_PREFIX) || after(key, BOUND_PREFIX));
+}
+
+bool nt_parse_count(nt_bytes text, int64_t *count)
+{
+    if (text.size == 0 || (text.size > 1 && text.data[0] == '0'))
+        return false;
+    int64_t value = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        int digit = text.data[i] - '0';
+        if (digit < 0 || digit > 9 || !nt_mul_i64(value, 10, &value) || !nt_add_i64(value, digit, &value))
+            return false;
+    }
+    *count = value;
+    return true;
+}
+
+static nt_bytes bytes_of(const char *text, size_t size)
+{
+    return (nt_bytes){ (const uint8_t *)text, size };
+}
+
+static nt_status malformed(void)
+{
+    return nt_fail(NT_ERR_FORMAT, "it is malformed");
+}
+
+static nt_status read_count(nt_bytes value, int64_t *count)
+{
+    return nt_parse_count(value, count) ? NT_OK : malformed();
+}
+
+static nt_status read_text(nt_arena *arena, nt_bytes value, const char **text)
+{
+    if (value.size > 0 && memchr(value.data, 0, value.size))
+        return malformed();
+    *text = value.size > 0 ? nt_arena_strndup(arena, (const char *)value.data, value.size) : "";
+    return *text ? NT_OK : NT_ERR_MEMORY;
+}
+
+static bool parse_dtype(const char *text, size_t size, nt_dtype *dtype)
+{
+    for (int number = NT_UNDEFINED; number <= NT_INT2; number++) {
+        *dtype = (nt_dtype)number;
+        if (strlen(nt_dtype_name(*dtype)) == size && memcmp(nt_dtype_name(*dtype), text, size) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* `text` follows the opening bracket. */
+static bool parse_dims(const char *text, int64_t *dims, int *rank)
+{
+    *rank = 0;
+    if (strcmp(text, "]") == 0)
+        return true;
+    while (*rank < NT_MAX_RANK) {
+        size_t size = strcspn(text, ",]");
+        int64_t *dim = &dims[(*rank)++];
+        *dim = NT_UNKNOWN;
+        if (!(size == 1 && *text == '?') && !nt_parse_count(bytes_of(text, size), dim))
+            return false;
+        if (text[size] != ',')
+            return strcmp(text + size, "]") == 0;
+        text += size + 1;
+    }
+    return false;
+}
+
+typedef struct marker_reader {
+    nt_model *model;
+    nt_name_map shapes; /* of nt_port */
+} marker_reader;
+
+static nt_status read_shape(marker_reader *r, const char *name, nt_bytes value)
+{
+    const char *text;
+    NT_TRY(read_text(r->shapes.arena, value, &text));
+    nt_port shape = { .struct_size = sizeof shape, .name = name, .rank = NT_UNKNOWN };
+    int64_t dims[NT_MAX_RANK];
+    size_t type_size = strcspn(text, "[");
+    if (!parse_dtype(text, type_size, &shape.dtype) ||
+        (text[type_size] && !parse_dims(text + type_size + 1, dims, &shape.rank)))
+        return malformed();
+
+    nt_arena *arena = &r->model->arena;
+    size_t rank = shape.rank > 0 ? (size_t)shape.rank : 0;
+    shape.dims = nt_arena_copy(arena, dims, rank, sizeof *dims);
+    shape.dim_names = nt_arena_alloc(arena, rank, sizeof *shape.dim_names);
+    nt_port *kept = nt_arena_copy(arena, &shape, 1, sizeof shape);
+    if (!shape.dims || !shape.dim_names || !kept)
+        return NT_ERR_MEMORY;
+    NT_TRY(nt_list_push(arena, &r->model->hints.shapes, kept));
+    return nt_name_map_put(&r->shapes, name, kept);
+}
+
+static nt_status read_symbol(marker_reader *r, const char *axis_and_name, nt_bytes value)
+{
+    size_t size = strcspn(axis_and_name, ".");
+    const nt_port *shape = axis_and_name[size] ? nt_name_map_get(&r->shapes, axis_and_name + size + 1) : NULL;
+    int64_t axis;
+    if (!shape || !nt_parse_count(bytes_of(axis_and_name, size), &axis) || axis >= shape->rank)
+        return nt_fail(NT_ERR_FORMAT, "it names no axis of a shape hint");
+    return read_text(&r->model->arena, value, (const char **)&shape->dim_names[axis]);
+}
+
+static nt_status read_bound(nt_model *model, const char *symbol, nt_bytes value)
+{
+    nt_bound *bound = nt_arena_alloc(&model->arena, 1, sizeof *bound);
+    if (!bound)
+        return NT_ERR_MEMORY;
+    bound->symbol = symbol;
+    NT_TRY(read_count(value, &bound->bound));
+    return nt_list_push(&model->arena, &model->hints.bounds, bound);
+}
+
+static nt_status read_version(marker_reader *r, const nt_marker *marker)
+{
+    if (strcmp(marker->key, VERSION_KEY) != 0)
+        return NT_OK;
+    int64_t version;
+    NT_TRY(read_count(marker->value, &version));
+    if (version > FORMAT_VERSION)
+        return nt_fail(NT_ERR_UNSUPPORTED,
+                       "a newer library saved this net, in format version %" PRId64
+                       "; this one reads version %d",
+                       version, FORMAT_VERSION);
+    r->model->is_transformed = true;
+    return version > 0 ? NT_OK : malformed();
+}
+
+static nt_status read_setting(marker_reader *r, const nt_marker *marker)
+{
+    if (!r->model->is_transformed)
+        return nt_fail(NT_ERR_FORMAT, "there is no " VERSION_KEY " to go with it");
+    if (strcmp(marker->key, BATCH_KEY) == 0)
+        return read_count(marker->value, &r->model->max_batch_size);
+    if (strcmp(marker->key, SEQ_KEY) == 0)
+        return read_count(marker->value, &r->model->max_seq_size);
+    const char *name = after(marker->key, SHAPE_PREFIX);
+    if (name)
+        return read_shape(r, name, marker->value);
+    const char *symbol = after(marker->key, BOUND_PREFIX);
+    return symbol ? read_bound(r->model, symbol, marker->value) : NT_OK;
+}
+
+static nt_status read_axis_name(marker_reader *r, const nt_marker *marker)
+{
+    const char *axis_and_name = after(marker->key, SYMBOL_PREFIX);
+    return axis_and_name ? read_symbol(r, axis_and_name, marker->value) : NT_OK;
+}
+
+static nt_status read_each(marker_reader *r, const nt_list *markers,
+                           nt_status (*read)(marker_reader *r, const nt_marker *marker))
+{
+    for (size_t i = 0; i < markers->count; i++) {
+        const nt_marker *marker = markers->items[i];
+        nt_status status = read(r, marker);
+        if (status != NT_OK)
+            return nt_error_wrap(status, "marker '%s'", marker->key);
+    }
+    return NT_OK;
+}
+
+nt_status nt_markers_read(nt_model *model, const nt_list *markers, nt_arena *scratch)
+{
+    marker_reader r = { .model = model, .shapes = { .arena = scratch } };
+    NT_TRY(read_each(&r, markers, read_version));
+
+    nt_name_map keys = { .arena = scratch };
+    for (size_t i = 0; i < markers->count; i++) {
+        const nt_marker *marker = markers->items[i];
+        if (nt_name_map_get(&keys, marker->key))
+            return nt_fail(NT_ERR_FORMAT, "marker '%s' is given twice", marker->key);
+        NT_TRY(nt_name_map_put(&keys, marker->key, marker));
+    }
+    NT_TRY(read_each(&r, markers, read_setting));
+    return read_each(&r, markers, read_axis_name);
+}
+
+/* A NULL key or value is a failed allocation. */
+static nt_status add(nt_arena *arena, nt_list *markers, const char *key, const char *value)
+{
+    nt_marker *marker = key && value ? nt_arena_alloc(arena, 1, sizeof *marker) : NULL;
+    if (!marker)
+        return NT_ERR_MEMORY;
+    *marker = (nt_marker){ key, bytes_of(value, strlen(value)) };
+    return nt_list_push(arena, markers, marker);
+}
+
+static nt_status add_count(nt_arena *arena, nt_list *markers, const char *key, int64_t count)
+{
+    return add(arena, markers, key, nt_arena_printf(arena, "%" PRId64, count));
+}
+
+static const char *format_shape(nt_arena *arena, const nt_port *shape)
+{
+    if (shape->rank == NT_UNKNOWN)
+        return nt_dtype_name(shape->dtype);
+    char dims[NT_SHAPE_TEXT_SIZE] = "";
+    for (int axis = 0; axis < shape->rank; axis++) {
+        size_t used = strlen(dims);
+        const char *comma = axis > 0 ? "," : "";
+        if (shape->dims[axis] < 0)
+            snprintf(dims + used, sizeof dims - used, "%s?", comma);
+        else
+            snprintf(dims + used, sizeof dims - used, "%s%" PRId64, comma, shape->dims[axis]);
+    }
+    return nt_arena_printf(arena, "%s[%s]", nt_dtype_name(shape->dtype), dims);
+}
+
+static nt_status add_shape(nt_arena *arena, nt_list *markers, const nt_port *shape)
+{
+    const char *key = nt_arena_printf(arena, SHAPE_PREFIX "%s", shape->name);
+    NT_TRY(add(arena, markers, key, format_shape(arena, shape)));
+    for (int axis = 0; axis < shape->rank; axis++) {
+        if (!shape->dim_names[axis])
+            continue;
+        key = nt_arena_printf(arena, SYMBOL_PREFIX "%d.%s", axis, shape->name);
+        NT_TRY(add(arena, markers, key, shape->dim_names[axis]));
+    }
+    return NT_OK;
+}
+
+nt_status nt_markers_write(const nt_model *model, nt_arena *arena, nt_list *markers)
+{
+    NT_TRY(add_count(arena, markers, VERSION_KEY, FORMAT_VERSION));
+    if (model->max_batch_size > 0)
+        NT_TRY(add_count(arena, markers, BATCH_KEY, model->max_batch_size));
+    if (model->max_seq_size > 0)
+        NT_TRY(add_count(arena, markers, SEQ_KEY, model->max_seq_size));
+    for (size_t i = 0; i < model->hints.shapes.count; i++)
+        NT_TRY(add_shape(arena, markers, model->hints.shapes.items[i]));
+    for (size_t i = 0; i < model->hints.bounds.count; i++) {
+        const nt_bound *bound = model->hints.bounds.items[i];
+        NT_TRY(add_count(arena, markers, nt_arena_printf(arena, BOUND_PREFIX "%s", bound->symbol),
+                         bound->bound));
+    }
+    return NT_OK;
+}

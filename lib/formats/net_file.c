@@ -1,0 +1,200 @@
+/* The public calls that load and save nets. */
+#include "base/context.h"
+#include "base/error.h"
+#include "eval/init_net.h"
+#include "formats/caffe2.h"
+#include "formats/identify.h"
+#include "formats/onnx.h"
+#include "formats/output.h"
+
+typedef struct loader {
+    nt_context *ctx;
+    bool may_map;
+    nt_arena scratch;
+    nt_input input; /* the source that is being read */
+    nt_model *model;
+    nt_model_file *file;
+} loader;
+
+static nt_status naming(const nt_source *source, const char *role, nt_status status)
+{
+    if (status == NT_OK)
+        return NT_OK;
+    return source->path ? nt_error_wrap(status, "%s", source->path)
+                        : nt_error_wrap(status, "the %s in memory", role);
+}
+
+static nt_status open_source(loader *l, const nt_source *source, nt_identity *identity)
+{
+    nt_input_close(&l->input);
+    NT_TRY(nt_input_open(&l->ctx->allocator, source, l->may_map, &l->input));
+    *identity = nt_identify(l->input.bytes);
+    return NT_OK;
+}
+
+static nt_reader start_reading(loader *l)
+{
+    nt_reader reader = nt_reader_create(&l->model->arena, &l->scratch, l->input.mapping);
+    reader.model = l->model;
+    reader.file = l->file;
+    return reader;
+}
+
+static nt_status read_model(loader *l, const nt_source *source, bool has_init)
+{
+    nt_identity identity;
+    NT_TRY(open_source(l, source, &identity));
+    bool is_onnx = identity.content == NT_CONTENT_ONNX;
+    if (!is_onnx && identity.content != NT_CONTENT_CAFFE2)
+        return nt_fail_identity(identity, "an ONNX model or a Caffe2 net");
+    if (is_onnx && has_init)
+        return nt_fail(NT_ERR_ARGUMENT,
+                       "it is an ONNX model, which holds its own weights and takes no init net");
+
+    NT_TRY(nt_model_create(&l->ctx->allocator, is_onnx ? NT_FORMAT_ONNX : NT_FORMAT_CAFFE2, &l->model));
+    l->file = nt_arena_alloc(&l->model->arena, 1, sizeof *l->file);
+    if (!l->file)
+        return NT_ERR_MEMORY;
+    l->model->file = l->file;
+    nt_reader reader = start_reading(l);
+    return is_onnx ? nt_onnx_read(&reader, l->input.bytes) : nt_caffe2_read(&reader, l->input.bytes);
+}
+
+/* An init net reads nothing that it hasn't made, and a predict net does. */
+static nt_status check_not_swapped(loader *l, const nt_net_graph *init)
+{
+    nt_list init_reads = { 0 };
+    nt_list net_reads = { 0 };
+    NT_TRY(nt_find_free_names(&l->scratch, NT_FORMAT_CAFFE2, init, &init_reads));
+    if (init_reads.count == 0)
+        return NT_OK;
+    NT_TRY(nt_find_free_names(&l->scratch, NT_FORMAT_CAFFE2, &l->model->graph, &net_reads));
+    if (net_reads.count > 0)
+        return NT_OK;
+    const nt_free_name *first = init_reads.items[0];
+    return nt_fail(
+        NT_ERR_ARGUMENT,
+        "the predict and init nets seem to be swapped: this one was given as the init net, but reads "
+        "'%s', while the other reads nothing",
+        first->name);
+}
+
+static nt_status read_init(loader *l, const nt_source *source)
+{
+    nt_identity identity;
+    NT_TRY(open_source(l, source, &identity));
+    if (identity.content != NT_CONTENT_CAFFE2)
+        return nt_fail_identity(identity, "a Caffe2 init net");
+    nt_arena *arena = &l->model->arena;
+    nt_net_graph *init = nt_arena_alloc(arena, 1, sizeof *init);
+    if (!init)
+        return NT_ERR_MEMORY;
+    nt_reader reader = start_reading(l);
+    NT_TRY(nt_caffe2_read_init(&reader, l->input.bytes, init));
+    nt_input_close(&l->input);
+    NT_TRY(check_not_swapped(l, init));
+
+    nt_list results = { 0 };
+    NT_TRY(nt_eval_init_net(init, arena, &results));
+    init->initializers = results;
+    l->file->init = init;
+    for (size_t i = 0; i < results.count; i++)
+        NT_TRY(nt_list_push(arena, &l->model->graph.initializers, results.items[i]));
+    return NT_OK;
+}
+
+static nt_status store_weights(loader *l, nt_workspace *ws)
+{
+    const nt_list *initializers = &l->model->graph.initializers;
+    nt_named_tensor *weights = nt_arena_alloc(&l->scratch, initializers->count, sizeof *weights);
+    if (!weights)
+        return NT_ERR_MEMORY;
+    size_t count = 0;
+    for (size_t i = 0; i < initializers->count; i++) {
+        const nt_named_tensor *initializer = initializers->items[i];
+        if (initializer->tensor)
+            weights[count++] = *initializer;
+    }
+    return nt_workspace_add_all(ws, weights, count);
+}
+
+static nt_status load(loader *l, nt_workspace *ws, const nt_source *model, const nt_source *init,
+                      const nt_options *options, nt_net **net)
+{
+    nt_settings settings;
+    NT_TRY(nt_settings_resolve(l->ctx, options, &l->scratch, &settings));
+    l->may_map = settings.number[NT_OPTION_MMAP] != 0;
+    NT_TRY(naming(model, "model", read_model(l, model, init != NULL)));
+    if (init)
+        NT_TRY(naming(init, "init net", read_init(l, init)));
+
+    /* The workspace changes last, when nothing else can fail. */
+    nt_net *loaded;
+    NT_TRY(nt_net_from_model(l->ctx, nt_model_retain(l->model), &loaded));
+    nt_status status = store_weights(l, ws);
+    if (status != NT_OK) {
+        nt_net_release(loaded);
+        return init ? naming(init, "init net", status) : naming(model, "model", status);
+    }
+    *net = loaded;
+    return NT_OK;
+}
+
+nt_status nt_net_load_from(nt_workspace *ws, const nt_source *model, const nt_source *init,
+                           const nt_options *options, nt_net **net)
+{
+    NT_REQUIRE(net);
+    *net = NULL;
+    NT_REQUIRE(ws);
+    NT_REQUIRE(model);
+    loader l = { .ctx = nt_workspace_context(ws) };
+    nt_arena_init(&l.scratch, &l.ctx->allocator);
+    nt_status status = load(&l, ws, model, init, options, net);
+    nt_input_close(&l.input);
+    if (l.model)
+        nt_model_release(l.model);
+    nt_arena_clear(&l.scratch);
+    return status;
+}
+
+nt_status nt_net_load(nt_workspace *ws, const char *path, nt_net **net)
+{
+    NT_REQUIRE(net);
+    *net = NULL;
+    NT_REQUIRE(ws);
+    NT_REQUIRE(path);
+    return nt_net_load_from(ws, &(nt_source){ .path = path }, NULL, NULL, net);
+}
+
+static nt_status save(nt_arena *arena, nt_workspace *ws, const nt_model *model, const char *path,
+                      const char *init_path)
+{
+    bool is_onnx = model->format == NT_FORMAT_ONNX;
+    if (is_onnx && init_path)
+        return nt_fail(NT_ERR_ARGUMENT, "%s: an ONNX model holds its own weights, and has no init net",
+                       init_path);
+    nt_writer writer;
+    nt_output outputs[] = { { .path = path }, { .path = init_path } };
+    nt_status status = nt_writer_init(&writer, arena, ws, model);
+    if (status == NT_OK)
+        status = is_onnx ? nt_onnx_write(&writer, &outputs[0].message)
+                         : nt_caffe2_write(&writer, &outputs[0].message);
+    if (status != NT_OK)
+        return nt_error_wrap(status, "%s", path);
+    status = init_path ? nt_caffe2_write_init(&writer, &outputs[1].message) : NT_OK;
+    if (status != NT_OK)
+        return nt_error_wrap(status, "%s", init_path);
+    return nt_write_outputs(arena, outputs, init_path ? 2 : 1);
+}
+
+nt_status nt_net_save(nt_workspace *ws, const nt_net *net, const char *path, const char *init_path)
+{
+    NT_REQUIRE(ws);
+    NT_REQUIRE(net);
+    NT_REQUIRE(path);
+    nt_arena arena;
+    nt_arena_init(&arena, &net->ctx->allocator);
+    nt_status status = save(&arena, ws, net->model, path, init_path);
+    nt_arena_clear(&arena);
+    return status;
+}

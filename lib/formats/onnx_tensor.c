@@ -1,0 +1,68 @@
+/* TensorProto, both ways. */
+#include "formats/onnx.h"
+
+#include "base/error.h"
+
+static nt_stored_data find_data(const NtOnnx__Tensor *m, nt_dtype dtype)
+{
+    if (m->has_raw_data)
+        return (nt_stored_data){ m->raw_data.data, m->raw_data.len, 1, 1 };
+    size_t element_size =
+        nt_dtype_bytes(dtype, 1); /* 1 for types under 8 bits, which come a byte at a time */
+    switch (dtype) {
+    case NT_FLOAT32:
+    case NT_COMPLEX64:
+        return (nt_stored_data){ m->float_data, m->n_float_data, sizeof(float), sizeof(float) };
+    case NT_FLOAT64:
+    case NT_COMPLEX128:
+        return (nt_stored_data){ m->double_data, m->n_double_data, sizeof(double), sizeof(double) };
+    case NT_INT64:
+        return (nt_stored_data){ m->int64_data, m->n_int64_data, sizeof(int64_t), element_size };
+    case NT_UINT32:
+    case NT_UINT64:
+        return (nt_stored_data){ m->uint64_data, m->n_uint64_data, sizeof(uint64_t), element_size };
+    default:
+        return (nt_stored_data){ m->int32_data, m->n_int32_data, sizeof(int32_t), element_size };
+    }
+}
+
+static nt_status read_elements(nt_reader *r, const NtOnnx__Tensor *message, nt_tensor **tensor)
+{
+    if (message->data_location == NT_ONNX__TENSOR__LOCATION__EXTERNAL)
+        return nt_fail(NT_ERR_UNSUPPORTED, "it is stored as external data, which is not supported; "
+                                           "save the model as a single file");
+    if (message->data_type <= NT_UNDEFINED)
+        return nt_fail(NT_ERR_FORMAT, "it has no element type");
+    nt_dtype dtype = (nt_dtype)message->data_type;
+    if (nt_dtype_describe(dtype).bits == 0 || message->n_dims > NT_MAX_RANK || message->segment)
+        return NT_OK;
+
+    nt_stored_data data = find_data(message, dtype);
+    return nt_read_tensor_data(r, dtype, message->n_dims, message->dims, data, tensor);
+}
+
+nt_status nt_onnx_read_tensor(nt_reader *r, const NtOnnx__Tensor *message, nt_tensor **tensor)
+{
+    *tensor = NULL;
+    nt_status status = read_elements(r, message, tensor);
+    if (status != NT_OK && message->name && *message->name)
+        return nt_error_wrap(status, "tensor '%s'", message->name);
+    return status;
+}
+
+nt_status nt_onnx_write_tensor(nt_arena *arena, const nt_view *view, const char *name,
+                               NtOnnx__Tensor **message)
+{
+    NtOnnx__Tensor *m = nt_message_edit(arena, &nt_onnx__tensor__descriptor, NULL);
+    if (!m)
+        return NT_ERR_MEMORY;
+    m->name = (char *)name;
+    m->n_dims = (size_t)view->rank;
+    m->dims = (int64_t *)view->dims;
+    m->has_data_type = true;
+    m->data_type = (int32_t)view->dtype;
+    m->has_raw_data = true;
+    m->raw_data = nt_binary(view->data, nt_dtype_bytes(view->dtype, view->count));
+    *message = m;
+    return NT_OK;
+}

@@ -1,0 +1,25 @@
+/* Writing files whole or not at all: into a temporary file, which is then renamed. */
+#ifndef NT_FORMATS_OUTPUT_H
+#define NT_FORMATS_OUTPUT_H
+
+#include <protobuf-c/protobuf-c.h>
+
+#include "base/arena.h"
+#include "formats/input.h"
+
+/* What goes into a file: a message, or else a header and data. */
+typedef struct nt_output {
+    const char *path;
+    const ProtobufCMessage *message;
+    nt_bytes header;
+    nt_bytes data;
+} nt_output;
+
+/* None is replaced until all have been written. A device or a pipe is written to as it is. Messages name the
+ * path. */
+nt_status nt_write_outputs(nt_arena *scratch, const nt_output *outputs, size_t count);
+
+/* The packed size of a message; an error if that is more than protobuf's readers accept. */
+nt_status nt_message_measure(const ProtobufCMessage *message, size_t *size);
+
+#endif

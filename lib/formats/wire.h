@@ -1,0 +1,50 @@
+/* Protobuf's wire format: stepping through fields, and checking a message before it is unpacked. */
+#ifndef NT_FORMATS_WIRE_H
+#define NT_FORMATS_WIRE_H
+
+#include <protobuf-c/protobuf-c.h>
+
+#include "formats/input.h"
+
+enum {
+    NT_WIRE_MAX_DEPTH = 100, /* protobuf's own default, so what others can read we can */
+    NT_WIRE_MAX_FIELDS = 32  /* in any message of ours */
+};
+
+/* One field, or a run of numbers that each repeat the same tag. */
+typedef struct nt_wire_field {
+    uint32_t number;
+    ProtobufCWireType type;
+    nt_bytes whole;   /* with tags and length */
+    nt_bytes payload; /* if length-prefixed */
+    size_t tag_size;
+    size_t repeats;
+} nt_wire_field;
+
+typedef enum nt_wire_step {
+    NT_WIRE_OK,
+    NT_WIRE_CUT_SHORT, /* the field has its number and type if the tag was whole, and else number 0 */
+    NT_WIRE_MALFORMED
+} nt_wire_step;
+
+/* Takes a field off the front of `rest`. */
+nt_wire_step nt_wire_next(nt_bytes *rest, nt_wire_field *field);
+
+/* The bytes that an item takes in memory if the field is a list of numbers; else 0. */
+size_t nt_wire_number_size(const ProtobufCFieldDescriptor *descriptor);
+
+/* Whether the field's wire type suits its descriptor. */
+bool nt_wire_fits(const nt_wire_field *field, const ProtobufCFieldDescriptor *descriptor);
+
+/* Checks all that protobuf-c would crash on, misread or refuse without saying why: depth, lengths, wire
+ * types, NULs in strings, and a message given twice for one field. */
+nt_status nt_wire_check(const ProtobufCMessageDescriptor *descriptor, nt_bytes bytes);
+
+/* These two take a list of numbers, packed or not, in a message that has been checked. */
+size_t nt_wire_count_numbers(const nt_wire_field *field, const ProtobufCFieldDescriptor *descriptor);
+
+/* Returns the end of what it wrote. */
+uint8_t *nt_wire_decode_numbers(const nt_wire_field *field, const ProtobufCFieldDescriptor *descriptor,
+                                uint8_t *items);
+
+#endif

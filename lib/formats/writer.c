@@ -1,0 +1,226 @@
+#include "formats/writer.h"
+
+#include "base/error.h"
+
+typedef struct name_walk {
+    nt_name_map known; /* written, or already listed */
+    nt_list *names;
+} name_walk;
+
+static nt_status note_read(name_walk *walk, const char *name, bool is_new)
+{
+    if (!*name || nt_name_map_get(&walk->known, name))
+        return NT_OK;
+    nt_arena *arena = walk->known.arena;
+    nt_free_name *entry = nt_arena_copy(arena, &(nt_free_name){ name, is_new }, 1, sizeof *entry);
+    if (!entry)
+        return NT_ERR_MEMORY;
+    NT_TRY(nt_list_push(arena, walk->names, entry));
+    return nt_name_map_put(&walk->known, name, name);
+}
+
+typedef enum walk_goal {
+    READS = 1,
+    WRITES = 2
+} walk_goal;
+
+static nt_status walk_graph(name_walk *walk, const nt_net_graph *graph, unsigned goals);
+
+/* What an ONNX body declares is its own. A Caffe2 body's external inputs come from outside, and have no
+ * `file`. */
+static nt_status walk_body(name_walk *walk, const nt_net_graph *body, unsigned goals)
+{
+    for (size_t i = 0; (goals & WRITES) && i < body->inputs.count; i++) {
+        const nt_net_port *input = body->inputs.items[i];
+        if (input->file)
+            NT_TRY(nt_name_map_put(&walk->known, input->value, input));
+    }
+    for (size_t i = 0; (goals & WRITES) && i < body->initializers.count; i++) {
+        const nt_named_tensor *initializer = body->initializers.items[i];
+        NT_TRY(nt_name_map_put(&walk->known, initializer->name, initializer));
+    }
+    return walk_graph(walk, body, goals);
+}
+
+static nt_status walk_op(name_walk *walk, const nt_net_op *op, unsigned goals)
+{
+    for (size_t i = 0; i < op->n_body; i++)
+        NT_TRY(walk_op(walk, op->body[i], goals));
+    for (size_t i = 0; (goals & READS) && i < op->n_inputs; i++)
+        NT_TRY(note_read(walk, op->inputs[i], !op->detail->file));
+    size_t position = 0;
+    for (const nt_attr *attr; (attr = nt_next_graphs(op, &position));) {
+        for (size_t i = 0; i < attr->count; i++)
+            NT_TRY(walk_body(walk, attr->graphs[i], goals));
+    }
+    for (size_t i = 0; (goals & WRITES) && i < op->n_outputs; i++)
+        NT_TRY(nt_name_map_put(&walk->known, op->outputs[i], op));
+    return NT_OK;
+}
+
+static nt_status walk_graph(name_walk *walk, const nt_net_graph *graph, unsigned goals)
+{
+    for (size_t i = 0; i < graph->ops.count; i++)
+        NT_TRY(walk_op(walk, graph->ops.items[i], goals));
+    for (size_t i = 0; (goals & READS) && i < graph->outputs.count; i++) {
+        const nt_net_port *output = graph->outputs.items[i];
+        NT_TRY(note_read(walk, output->value, !graph->file));
+    }
+    return NT_OK;
+}
+
+nt_status nt_find_free_names(nt_arena *arena, nt_format format, const nt_net_graph *graph, nt_list *names)
+{
+    name_walk walk = { .known = { .arena = arena }, .names = names };
+    if (format == NT_FORMAT_CAFFE2)
+        return walk_graph(&walk, graph, READS | WRITES);
+    NT_TRY(walk_graph(&walk, graph, WRITES));
+    return walk_graph(&walk, graph, READS);
+}
+
+static nt_status find_cuts(nt_writer *w)
+{
+    const nt_list *ops = &w->model->graph.ops;
+    for (size_t i = 0; i < ops->count; i++) {
+        const nt_net_op *op = ops->items[i];
+        if (op->backend)
+            NT_TRY(nt_list_push(w->arena, &w->cuts, op));
+    }
+    w->keeps_cuts = w->cuts.count == w->file->cuts.count;
+    for (size_t i = 0; w->keeps_cuts && i < w->cuts.count; i++)
+        w->keeps_cuts = w->cuts.items[i] == w->file->cuts.items[i];
+    return NT_OK;
+}
+
+nt_status nt_writer_init(nt_writer *w, nt_arena *arena, nt_workspace *ws, const nt_model *model)
+{
+    static const nt_model_file no_file;
+    *w = (nt_writer){ .arena = arena,
+                      .ws = ws,
+                      .model = model,
+                      .file = model->file ? model->file : &no_file,
+                      .hints = { .arena = arena } };
+    NT_TRY(find_cuts(w));
+    bool is_foreign_cut = w->keeps_cuts && w->cuts.count > 0 && !w->file->has_markers;
+    if (model->is_transformed && !is_foreign_cut)
+        NT_TRY(nt_markers_write(model, arena, &w->markers));
+    for (size_t i = 0; i < model->hints.shapes.count; i++) {
+        const nt_port *hint = model->hints.shapes.items[i];
+        NT_TRY(nt_name_map_put(&w->hints, hint->name, hint));
+    }
+    return nt_find_free_names(arena, model->format, &model->graph, &w->free_names);
+}
+
+nt_status nt_writer_index_tensors(nt_writer *w, const nt_list *tensors, nt_name_map *map)
+{
+    *map = (nt_name_map){ .arena = w->arena };
+    for (size_t i = 0; i < tensors->count; i++) {
+        const nt_named_tensor *tensor = tensors->items[i];
+        NT_TRY(nt_name_map_put(map, tensor->name, tensor));
+    }
+    return NT_OK;
+}
+
+nt_status nt_writer_index_ports(nt_writer *w, const nt_list *ports, nt_name_map *map)
+{
+    *map = (nt_name_map){ .arena = w->arena };
+    for (size_t i = 0; i < ports->count; i++) {
+        const nt_net_port *port = ports->items[i];
+        NT_TRY(nt_name_map_put(map, port->port.name, port));
+    }
+    return NT_OK;
+}
+
+nt_status nt_writer_find_tensor(nt_writer *w, const char *name, nt_tensor **tensor)
+{
+    *tensor = nt_workspace_find(w->ws, name);
+    if (!*tensor)
+        return NT_OK;
+    NT_TRY(nt_arena_keep_tensor(w->arena, *tensor));
+    if ((*tensor)->view.location.kind != NT_MEMORY_HOST)
+        return nt_fail(NT_ERR_UNSUPPORTED, "weight '%s' is not in host memory", name);
+    return NT_OK;
+}
+
+nt_status nt_writer_new_weights(nt_writer *w, const nt_name_map *stored, nt_list *weights)
+{
+    for (size_t i = 0; i < w->free_names.count; i++) {
+        const nt_free_name *read = w->free_names.items[i];
+        if (nt_name_map_get(stored, read->name) || nt_name_map_get(&w->hints, read->name))
+            continue;
+        nt_named_tensor weight = { .name = read->name };
+        NT_TRY(nt_writer_find_tensor(w, weight.name, &weight.tensor));
+        if (!weight.tensor)
+            continue;
+        nt_named_tensor *kept = nt_arena_copy(w->arena, &weight, 1, sizeof weight);
+        NT_TRY(kept ? nt_list_push(w->arena, weights, kept) : NT_ERR_MEMORY);
+    }
+    return NT_OK;
+}
+
+bool nt_is_as_loaded(const nt_named_tensor *loaded, const nt_tensor *current)
+{
+    if (!loaded)
+        return false;
+    return loaded->tensor == current ||
+           (loaded->tensor && current && nt_tensor_equal(loaded->tensor, current));
+}
+
+void *nt_message_edit(nt_arena *arena, const ProtobufCMessageDescriptor *descriptor, const void *original)
+{
+    if (original)
+        return nt_arena_copy(arena, original, 1, descriptor->sizeof_message);
+    void *message = nt_arena_alloc(arena, 1, descriptor->sizeof_message);
+    if (message)
+        protobuf_c_message_init(descriptor, message);
+    return message;
+}
+
+void *nt_message_append(nt_arena *arena, nt_list *list, const ProtobufCMessageDescriptor *descriptor,
+                        const void *original)
+{
+    void *message = nt_message_edit(arena, descriptor, original);
+    return message && nt_list_push(arena, list, message) == NT_OK ? message : NULL;
+}
+
+nt_status nt_replace_entries(nt_arena *arena, nt_list entries, bool (*is_ours)(const void *entry),
+                             const nt_list *ours, nt_list *result)
+{
+    size_t place = 0;
+    while (place < entries.count && !is_ours(entries.items[place]))
+        place++;
+    if (place == entries.count && ours->count == 0) {
+        *result = entries;
+        return NT_OK;
+    }
+    *result = (nt_list){ nt_arena_alloc(arena, entries.count + ours->count, sizeof(void *)), 0 };
+    if (!result->items)
+        return NT_ERR_MEMORY;
+    for (size_t i = 0; i < place; i++)
+        result->items[result->count++] = entries.items[i];
+    for (size_t i = 0; i < ours->count; i++)
+        result->items[result->count++] = ours->items[i];
+    for (size_t i = place; i < entries.count; i++) {
+        if (!is_ours(entries.items[i]))
+            result->items[result->count++] = entries.items[i];
+    }
+    return NT_OK;
+}
+
+const nt_attr *nt_next_graphs(const nt_net_op *op, size_t *position)
+{
+    while (*position < op->n_attrs) {
+        const nt_attr *attr = &op->attrs[(*position)++];
+        if (attr->kind == NT_ATTR_GRAPHS)
+            return attr;
+    }
+    return NULL;
+}
+
+ProtobufCBinaryData *nt_binary_strings(nt_arena *arena, const nt_attr *attr)
+{
+    ProtobufCBinaryData *strings = nt_arena_alloc(arena, attr->count, sizeof *strings);
+    for (size_t i = 0; strings && i < attr->count; i++)
+        strings[i] = nt_binary(attr->strings[i].data, attr->strings[i].size);
+    return strings;
+}
