@@ -58,8 +58,9 @@ struct nt_ir_node {
 struct nt_ir_graph {
     nt_arena arena;
     nt_dim_pool *dims;
-    nt_list values; /* of nt_ir_value */
-    nt_list nodes;  /* of nt_ir_node, each after those that it reads from */
+    nt_list values;     /* of nt_ir_value */
+    nt_list nodes;      /* of nt_ir_node, each after those that it reads from */
+    nt_list broadcasts; /* lib/ops's: the symbols that it has made for broadcasts of two others */
 
     pthread_mutex_t lock;                  /* guards the constants' `readable` and `pins` */
     nt_status (*fold)(nt_ir_value *value); /* lib/eval's: computes `readable`, with the lock held */

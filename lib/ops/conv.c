@@ -1,0 +1,126 @@
+/* Convolution. */
+#include "ops/window.h"
+
+static nt_status settle_kernel_shape(nt_ir_graph *graph, nt_ir_node *node)
+{
+    const nt_type *w = nt_input_type(node, 1);
+    const nt_attr *given = nt_rule_attr(node, "kernel_shape");
+    size_t rank = (size_t)w->rank - 2;
+    int64_t kernel[NT_MAX_SPATIAL];
+    for (size_t axis = 0; axis < rank; axis++) {
+        nt_dim size = w->dims[axis + 2];
+        if (given && (given->count != rank || nt_dim_conflict(size, nt_dim_of(given->ints[axis]))))
+            return nt_fail(NT_ERR_SHAPE, "kernel_shape doesn't match the weights %s",
+                           nt_type_format(graph->dims, w).text);
+        if (!given && !nt_dim_is_constant(size))
+            return nt_fail(NT_ERR_UNSUPPORTED, "weights %s of varying size need kernel_shape",
+                           nt_type_format(graph->dims, w).text);
+        kernel[axis] = size.value;
+    }
+    return given ? NT_OK : nt_set_ints_attr(graph, node, "kernel_shape", kernel, rank);
+}
+
+static nt_status infer_conv(nt_ir_graph *graph, nt_ir_node *node)
+{
+    const nt_type *x = nt_input_type(node, 0);
+    const nt_type *w = nt_input_type(node, 1);
+    NT_TRY(nt_expect_rank(node, 0, 3, NT_MAX_RANK));
+    NT_TRY(nt_expect_rank(node, 1, x->rank, x->rank));
+    nt_dim filters = w->dims[0];
+    NT_TRY(nt_expect_vector(node, 2, filters));
+
+    int64_t groups = nt_rule_attr(node, "group")->i;
+    if (groups < 1)
+        return nt_fail(NT_ERR_GRAPH, "group is %" PRId64 ", but must be at least 1", groups);
+    if (nt_dim_is_constant(filters) && filters.value % groups != 0)
+        return nt_fail(NT_ERR_SHAPE, "%" PRId64 " filters can't form %" PRId64 " groups", filters.value,
+                       groups);
+    if (nt_dim_conflict(x->dims[1], nt_dim_mul(graph->dims, w->dims[1], nt_dim_of(groups))))
+        return nt_fail_inputs(node, 0, 1,
+                              groups == 1 ? "differ in channels" : "differ in channels per group");
+
+    NT_TRY(settle_kernel_shape(graph, node));
+    nt_shape shape;
+    NT_TRY(nt_window_infer(graph, node, &shape));
+    shape.dims[1] = filters;
+    return nt_set_result(node, &shape);
+}
+
+typedef struct convolution {
+    const nt_view *x;
+    const nt_view *bias;
+    const nt_view *y;
+    nt_window window;
+    size_t channels; /* of one group */
+    size_t filters;  /* likewise */
+    size_t depth;    /* the weights of one filter */
+    double *weights;
+    double *patch;
+} convolution;
+
+/* Copies what one window sees, laid out as a filter is, with 0 for the pads. */
+static void gather_patch(const convolution *c, size_t first_plane, size_t position)
+{
+    memset(c->patch, 0, c->depth * sizeof *c->patch);
+    if (c->channels == 0)
+        return;
+    size_t n_taps = c->depth / c->channels;
+    nt_taps taps;
+    for (bool more = nt_taps_start(&taps, &c->window, position); more; more = nt_taps_next(&taps)) {
+        for (size_t channel = 0; channel < c->channels; channel++) {
+            size_t at = (first_plane + channel) * c->window.input_plane + taps.in_input;
+            c->patch[channel * n_taps + taps.in_kernel] = nt_view_number(c->x, at);
+        }
+    }
+}
+
+/* `block` counts the groups of all images. */
+static void convolve_group(const convolution *c, size_t block, size_t group)
+{
+    for (size_t position = 0; position < c->window.output_plane; position++) {
+        gather_patch(c, block * c->channels, position);
+        for (size_t i = 0; i < c->filters; i++) {
+            size_t filter = group * c->filters + i;
+            double sum = nt_dot(c->weights + filter * c->depth, c->patch, c->depth);
+            if (c->bias)
+                sum += nt_view_number(c->bias, filter);
+            nt_view_set_number(c->y, (block * c->filters + i) * c->window.output_plane + position, sum);
+        }
+    }
+}
+
+static nt_status run_conv(const nt_kernel_call *call)
+{
+    const nt_view *w = call->inputs[1];
+    if (call->outputs[0]->count == 0)
+        return NT_OK;
+    size_t groups = (size_t)nt_kernel_attr(call, "group")->i;
+    convolution c = {
+        .x = call->inputs[0],
+        .bias = nt_kernel_input(call, 2),
+        .y = call->outputs[0],
+        .window = nt_window_of(call),
+        .channels = (size_t)w->dims[1],
+        .filters = (size_t)w->dims[0] / groups,
+        .depth = nt_view_span(w, 1, w->rank),
+    };
+    c.weights = nt_alloc(call->allocator, w->count + c.depth, sizeof *c.weights);
+    if (!c.weights)
+        return NT_ERR_MEMORY;
+    c.patch = c.weights + w->count;
+    nt_numbers_load(w->dtype, w->data, 0, 1, w->count, c.weights);
+    for (size_t block = 0; block < (size_t)c.x->dims[0] * groups; block++)
+        convolve_group(&c, block, block % groups);
+    nt_free(call->allocator, c.weights);
+    return NT_OK;
+}
+
+const nt_op nt_op_conv = {
+    .name = "Conv",
+    .inputs = { 2, 3 },
+    .outputs = { 1, 1 },
+    .dtypes = NT_FLOATS,
+    .attrs = NT_RULES(NT_WINDOW_RULES(NT_USE_OPTIONAL), NT_RULE_INT("group", 1, NT_USE_DEFAULT)),
+    .infer = infer_conv,
+    .reference = run_conv,
+};
