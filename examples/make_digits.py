@@ -26,7 +26,7 @@ POOLED = (FILTERS, 3, 2)
 SHOWN_DIGITS = [3, 1, 4, 1, 5, 9, 2, 6]
 
 # Each segment of a glyph of 5 rows and 3 columns, clockwise from the top, and then the middle one.
-SEGMENTS = {
+SEGMENTS: dict[str, tuple[int | slice, int | slice]] = {
     "a": np.s_[0, :],
     "b": np.s_[:3, 2],
     "c": np.s_[2:, 2],

@@ -59,20 +59,11 @@ static outcome time_runs(const job *j, const input_set *inputs, timings *t)
     return result;
 }
 
-static size_t thread_count(const job *j)
-{
-    char value[32];
-    int64_t threads = 0;
-    if (nt_context_get_option(j->ctx, "threads", value, sizeof value) == NT_OK)
-        parse_number(value, &threads);
-    return (size_t)threads;
-}
-
 static void print_timings(const job *j, const input_set *inputs, const timings *t)
 {
     text list = { 0 };
     text_add_inputs(&list, inputs);
-    size_t threads = thread_count(j);
+    size_t threads = nt_context_threads(j->ctx);
     print_line("%zu run%s on %zu thread%s, with %s", t->runs, plural(t->runs), threads, plural(threads),
                text_get(&list));
     text_free(&list);
@@ -95,7 +86,7 @@ static void print_timings_as_json(const job *j, const input_set *inputs, const t
     json_milliseconds(&out, "median_ms", t->median_ms);
     json_milliseconds(&out, "p99_ms", t->p99_ms);
     json_count(&out, "runs", t->runs);
-    json_count(&out, "threads", thread_count(j));
+    json_count(&out, "threads", nt_context_threads(j->ctx));
     json_begin_array(&out, "inputs");
     for (size_t i = 0; i < inputs->count; i++) {
         json_begin_object(&out, NULL);

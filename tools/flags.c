@@ -11,7 +11,8 @@ const flag flags[FLAG_COUNT] = {
     },
     [FLAG_INPUT] = {
         .name = "--input", .value = "NAME=FILE", .group = GROUP_INPUTS,
-        .help = "An input, as a .npy file or an ONNX TensorProto. Its type and shape serve as a hint. Repeatable.",
+        .help = "An input, as a .npy file or an ONNX TensorProto. Its type and shape serve as a hint. "
+                "Repeatable.",
     },
     [FLAG_INPUT_DIR] = {
         .name = "--input-dir", .value = "DIR", .group = GROUP_INPUTS,

@@ -75,7 +75,7 @@ static void print_option(const nt_option_info *option)
     text term = { 0 };
     text help = { 0 };
     text_add(&term, "%s=%s", option->key, option->values);
-    text_add(&help, "%s", option->help);
+    text_add(&help, "%s.", option->help);
     if (*option->default_value)
         text_add(&help, " Default: %s.", option->default_value);
     print_entry(&term, text_get(&help));

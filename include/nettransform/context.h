@@ -53,6 +53,9 @@ NT_API nt_status nt_context_set_option(nt_context *ctx, const char *key, const c
 /* Copies the value into `buffer`; fails if it doesn't fit. */
 NT_API nt_status nt_context_get_option(nt_context *ctx, const char *key, char *buffer, size_t capacity);
 
+/* How many threads a run may use, as the option `threads` now stands. Never 0. */
+NT_API size_t nt_context_threads(nt_context *ctx);
+
 #ifdef __cplusplus
 }
 #endif

@@ -239,6 +239,17 @@ nt_status nt_context_get_option(nt_context *ctx, const char *key, char *buffer, 
     return NT_OK;
 }
 
+size_t nt_context_threads(nt_context *ctx)
+{
+    if (!ctx)
+        return 1;
+    int64_t requested = 0;
+    pthread_mutex_lock(&ctx->lock);
+    read_count(value_in_force(ctx, NULL, NT_OPTION_THREADS), &requested);
+    pthread_mutex_unlock(&ctx->lock);
+    return nt_pool_threads_for(ctx->pool, (size_t)requested);
+}
+
 nt_status nt_settings_resolve(nt_context *ctx, const nt_options *overrides, nt_arena *arena,
                               nt_settings *settings)
 {
