@@ -1,0 +1,6 @@
+test_programs += {
+  'arena': files('test_arena.c'),
+  'context': files('test_context.c'),
+  'error': files('test_error.c'),
+  'thread_pool': files('test_thread_pool.c'),
+}

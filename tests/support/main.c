@@ -12,6 +12,14 @@ void assert_status_at(nt_status got, nt_status expected, const char *words, cons
         ck_abort_msg("%s:%d: the message lacks \"%s\": %s", file, line, words, nt_last_error());
 }
 
+Suite *suite_with_case(const char *name, TCase **tests)
+{
+    Suite *suite = suite_create(name);
+    *tests = tcase_create(name);
+    suite_add_tcase(suite, *tests);
+    return suite;
+}
+
 int main(void)
 {
     /* Check's 4 seconds are too few under a sanitizer on a busy machine. */

@@ -8,6 +8,9 @@
 
 Suite *test_suite(void);
 
+/* A suite of one case, for test_suite to fill with tcase_add_test and return. */
+Suite *suite_with_case(const char *name, TCase **tests);
+
 void assert_status_at(nt_status got, nt_status expected, const char *words, const char *file, int line);
 
 #define assert_ok(call) assert_status_at((call), NT_OK, "", __FILE__, __LINE__)
