@@ -8,7 +8,12 @@
 #include "base/error.h"
 
 /* AddressSanitizer is told which parts of a chunk are in use, so it sees overruns between allocations. */
-#if defined(__SANITIZE_ADDRESS__)
+#if defined(__has_feature)
+#define HAS_FEATURE(name) __has_feature(name)
+#else
+#define HAS_FEATURE(name) 0
+#endif
+#if defined(__SANITIZE_ADDRESS__) || HAS_FEATURE(address_sanitizer)
 #include <sanitizer/asan_interface.h>
 #define GUARD_BYTES 16
 #else
