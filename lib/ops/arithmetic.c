@@ -74,10 +74,12 @@ static double add_floats(double a, double b)
 {
     return a + b;
 }
+
 static uint64_t add_integers(uint64_t a, uint64_t b)
 {
     return a + b;
 }
+
 static bool add_sizes(nt_dim_pool *pool, nt_dim a, nt_dim b, nt_dim *result)
 {
     *result = nt_dim_add(pool, a, b);
@@ -88,10 +90,12 @@ static double subtract_floats(double a, double b)
 {
     return a - b;
 }
+
 static uint64_t subtract_integers(uint64_t a, uint64_t b)
 {
     return a - b;
 }
+
 static bool subtract_sizes(nt_dim_pool *pool, nt_dim a, nt_dim b, nt_dim *result)
 {
     *result = nt_dim_sub(pool, a, b);
@@ -102,10 +106,12 @@ static double multiply_floats(double a, double b)
 {
     return a * b;
 }
+
 static uint64_t multiply_integers(uint64_t a, uint64_t b)
 {
     return a * b;
 }
+
 static bool multiply_sizes(nt_dim_pool *pool, nt_dim a, nt_dim b, nt_dim *result)
 {
     *result = nt_dim_mul(pool, a, b);
@@ -124,26 +130,32 @@ static nt_status infer_tracked(nt_ir_graph *graph, nt_ir_node *node)
     return node->n_inputs == 2 ? nt_track_binary(graph, node, f->on_sizes) : NT_OK;
 }
 
-const nt_op nt_op_add = { .name = "Add",
-                          BINARY,
-                          .dtypes = NT_NUMBERS,
-                          .infer = infer_tracked,
-                          .reference = nt_run_binary,
-                          .variant = &nt_addition };
+const nt_op nt_op_add = {
+    .name = "Add",
+    BINARY,
+    .dtypes = NT_NUMBERS,
+    .infer = infer_tracked,
+    .reference = nt_run_binary,
+    .variant = &nt_addition,
+};
 
-const nt_op nt_op_sub = { .name = "Sub",
-                          BINARY,
-                          .dtypes = NT_NUMBERS,
-                          .infer = infer_tracked,
-                          .reference = nt_run_binary,
-                          .variant = &subtraction };
+const nt_op nt_op_sub = {
+    .name = "Sub",
+    BINARY,
+    .dtypes = NT_NUMBERS,
+    .infer = infer_tracked,
+    .reference = nt_run_binary,
+    .variant = &subtraction,
+};
 
-const nt_op nt_op_mul = { .name = "Mul",
-                          BINARY,
-                          .dtypes = NT_NUMBERS,
-                          .infer = infer_tracked,
-                          .reference = nt_run_binary,
-                          .variant = &nt_multiplication };
+const nt_op nt_op_mul = {
+    .name = "Mul",
+    BINARY,
+    .dtypes = NT_NUMBERS,
+    .infer = infer_tracked,
+    .reference = nt_run_binary,
+    .variant = &nt_multiplication,
+};
 
 /* Div and Mod */
 
@@ -151,10 +163,12 @@ static double divide_floats(double a, double b)
 {
     return a / b;
 }
+
 static uint64_t divide_unsigned(uint64_t a, uint64_t b)
 {
     return a / b;
 }
+
 static int64_t divide_signed(int64_t a, int64_t b)
 {
     return b == -1 ? (int64_t)(0 - (uint64_t)a) : a / b;
@@ -178,6 +192,7 @@ static uint64_t remainder_unsigned(uint64_t a, uint64_t b)
 {
     return a % b;
 }
+
 static int64_t remainder_signed(int64_t a, int64_t b)
 {
     return b == -1 ? 0 : a % b;
@@ -212,12 +227,14 @@ static nt_status run_div(const nt_kernel_call *call)
     return run_dividing(call, &nt_division);
 }
 
-const nt_op nt_op_div = { .name = "Div",
-                          BINARY,
-                          .dtypes = NT_NUMBERS,
-                          .infer = infer_tracked,
-                          .reference = run_div,
-                          .variant = &nt_division };
+const nt_op nt_op_div = {
+    .name = "Div",
+    BINARY,
+    .dtypes = NT_NUMBERS,
+    .infer = infer_tracked,
+    .reference = run_div,
+    .variant = &nt_division,
+};
 
 static nt_status infer_mod(nt_ir_graph *graph, nt_ir_node *node)
 {
@@ -307,11 +324,13 @@ static double prelu_floats(double x, double slope)
 {
     return x < 0 ? x * slope : x;
 }
+
 static uint64_t prelu_unsigned(uint64_t x, uint64_t slope)
 {
     (void)slope;
     return x;
 }
+
 static int64_t prelu_signed(int64_t x, int64_t slope)
 {
     return x < 0 ? (int64_t)((uint64_t)x * (uint64_t)slope) : x;
@@ -325,12 +344,14 @@ static nt_status infer_prelu(nt_ir_graph *graph, nt_ir_node *node)
     return nt_infer_same(graph, node);
 }
 
-const nt_op nt_op_prelu = { .name = "PRelu",
-                            BINARY,
-                            .dtypes = NT_WIDE_NUMBERS,
-                            .infer = infer_prelu,
-                            .reference = nt_run_binary,
-                            .variant = &prelu };
+const nt_op nt_op_prelu = {
+    .name = "PRelu",
+    BINARY,
+    .dtypes = NT_WIDE_NUMBERS,
+    .infer = infer_prelu,
+    .reference = nt_run_binary,
+    .variant = &prelu,
+};
 
 /* Max, Min, Sum and Mean */
 
@@ -340,14 +361,17 @@ static double max_floats(double a, double b)
 {
     return a < b || isnan(b) ? b : a;
 }
+
 static uint64_t max_unsigned(uint64_t a, uint64_t b)
 {
     return a < b ? b : a;
 }
+
 static int64_t max_signed(int64_t a, int64_t b)
 {
     return a < b ? b : a;
 }
+
 static bool max_sizes(nt_dim_pool *pool, nt_dim a, nt_dim b, nt_dim *result)
 {
     *result = nt_dim_max(pool, a, b);
@@ -358,14 +382,17 @@ static double min_floats(double a, double b)
 {
     return b < a || isnan(b) ? b : a;
 }
+
 static uint64_t min_unsigned(uint64_t a, uint64_t b)
 {
     return b < a ? b : a;
 }
+
 static int64_t min_signed(int64_t a, int64_t b)
 {
     return b < a ? b : a;
 }
+
 static bool min_sizes(nt_dim_pool *pool, nt_dim a, nt_dim b, nt_dim *result)
 {
     *result = nt_dim_min(pool, a, b);
@@ -390,19 +417,23 @@ static nt_status run_extreme(const nt_kernel_call *call)
     return NT_OK;
 }
 
-const nt_op nt_op_max = { .name = "Max",
-                          VARIADIC,
-                          .dtypes = NT_NUMBERS,
-                          .infer = infer_tracked,
-                          .reference = run_extreme,
-                          .variant = &nt_maximum };
+const nt_op nt_op_max = {
+    .name = "Max",
+    VARIADIC,
+    .dtypes = NT_NUMBERS,
+    .infer = infer_tracked,
+    .reference = run_extreme,
+    .variant = &nt_maximum,
+};
 
-const nt_op nt_op_min = { .name = "Min",
-                          VARIADIC,
-                          .dtypes = NT_NUMBERS,
-                          .infer = infer_tracked,
-                          .reference = run_extreme,
-                          .variant = &nt_minimum };
+const nt_op nt_op_min = {
+    .name = "Min",
+    VARIADIC,
+    .dtypes = NT_NUMBERS,
+    .infer = infer_tracked,
+    .reference = run_extreme,
+    .variant = &nt_minimum,
+};
 
 static nt_status sum_and_divide(const nt_kernel_call *call, double divisor)
 {

@@ -3,7 +3,6 @@
 #include "ops/walk.h"
 
 #define MOVES .flags = NT_OP_MOVES_DATA, .dtypes = NT_WHOLE_BYTES
-#define WITH_LIST .shape_operands = NT_OPERAND(1), .operand_dtypes = { [1] = NT_ONLY(NT_INT64) }
 
 /* Transpose */
 
@@ -85,7 +84,7 @@ const nt_op nt_op_expand = {
     .inputs = { 2, 2 },
     .outputs = { 1, 1 },
     MOVES,
-    WITH_LIST,
+    NT_TAKES_LIST,
     .infer = infer_expand,
     .reference = run_expand,
 };
@@ -128,7 +127,7 @@ const nt_op nt_op_tile = {
     .inputs = { 2, 2 },
     .outputs = { 1, 1 },
     MOVES,
-    WITH_LIST,
+    NT_TAKES_LIST,
     .infer = infer_tile,
     .reference = run_tile,
 };
@@ -293,7 +292,7 @@ const nt_op nt_op_split = {
     .inputs = { 1, 2 },
     .outputs = { 1, NT_VARIADIC },
     MOVES,
-    WITH_LIST,
+    NT_TAKES_LIST,
     .attrs =
         NT_RULES(NT_RULE_INT("axis", 0, NT_USE_AXIS), NT_RULE("num_outputs", NT_ATTR_INT, NT_USE_OPTIONAL)),
     .infer = infer_split,

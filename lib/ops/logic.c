@@ -37,12 +37,16 @@ static nt_status run_comparison(const nt_kernel_call *call)
 const nt_op nt_op_equal = { .name = "Equal", .dtypes = NT_CONVERTIBLE, COMPARISON(NT_EQUAL) };
 const nt_op nt_op_less = { .name = "Less", .dtypes = NT_NUMBERS, COMPARISON(NT_LESS) };
 const nt_op nt_op_greater = { .name = "Greater", .dtypes = NT_NUMBERS, COMPARISON(NT_GREATER) };
-const nt_op nt_op_less_or_equal = { .name = "LessOrEqual",
-                                    .dtypes = NT_NUMBERS,
-                                    COMPARISON(NT_LESS | NT_EQUAL) };
-const nt_op nt_op_greater_or_equal = { .name = "GreaterOrEqual",
-                                       .dtypes = NT_NUMBERS,
-                                       COMPARISON(NT_GREATER | NT_EQUAL) };
+const nt_op nt_op_less_or_equal = {
+    .name = "LessOrEqual",
+    .dtypes = NT_NUMBERS,
+    COMPARISON(NT_LESS | NT_EQUAL),
+};
+const nt_op nt_op_greater_or_equal = {
+    .name = "GreaterOrEqual",
+    .dtypes = NT_NUMBERS,
+    COMPARISON(NT_GREATER | NT_EQUAL),
+};
 const nt_op nt_op_xor = { .name = "Xor", .dtypes = NT_ONLY(NT_BOOL), COMPARISON(NT_LESS | NT_GREATER) };
 
 #define CONNECTIVE(arithmetic)                                                                               \

@@ -140,10 +140,14 @@ static nt_status run_global_average_pool(const nt_kernel_call *call)
 
 #define GLOBAL_POOL .inputs = { 1, 1 }, .outputs = { 1, 1 }, .dtypes = NT_FLOATS, .infer = infer_global_pool
 
-const nt_op nt_op_global_max_pool = { .name = "GlobalMaxPool",
-                                      GLOBAL_POOL,
-                                      .reference = run_global_max_pool };
+const nt_op nt_op_global_max_pool = {
+    .name = "GlobalMaxPool",
+    GLOBAL_POOL,
+    .reference = run_global_max_pool,
+};
 
-const nt_op nt_op_global_average_pool = { .name = "GlobalAveragePool",
-                                          GLOBAL_POOL,
-                                          .reference = run_global_average_pool };
+const nt_op nt_op_global_average_pool = {
+    .name = "GlobalAveragePool",
+    GLOBAL_POOL,
+    .reference = run_global_average_pool,
+};

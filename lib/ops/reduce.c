@@ -92,15 +92,12 @@ static nt_dtype widest_of_kind(nt_dtype dtype)
     return nt_dtype_in(dtype, NT_SIGNED) ? NT_INT64 : NT_UINT64;
 }
 
-static void start_totals(const nt_view *totals, nt_dtype dtype, double identity)
+/* The identity goes by way of the result's own type, whose limits are narrower. */
+static void start_totals(const nt_view *totals, const nt_view *y, double identity)
 {
-    union {
-        double number;
-        int64_t integer;
-    } element;
-    nt_number_store(dtype, &element, 0, dtype == NT_BOOL ? identity > 0 : identity);
-    for (size_t i = 0; i < totals->count; i++)
-        nt_convert(dtype, &element, totals->dtype, (char *)totals->data + i * sizeof element, 1);
+    for (size_t i = 0; i < y->count; i++)
+        nt_view_set_number(y, i, y->dtype == NT_BOOL ? identity > 0 : identity);
+    nt_convert(y->dtype, y->data, totals->dtype, totals->data, y->count);
 }
 
 static nt_status run_reduce(const nt_kernel_call *call)
@@ -114,7 +111,7 @@ static nt_status run_reduce(const nt_kernel_call *call)
 
     nt_view totals;
     NT_TRY(nt_scratch_view(call, widest_of_kind(x->dtype), &y, &totals));
-    start_totals(&totals, x->dtype, r->identity);
+    start_totals(&totals, &y, r->identity);
     nt_accumulate(r->step, &totals, x);
     /* The mean of nothing is NaN, or 0 for integers. */
     int64_t count = (int64_t)(x->count / y.count);
@@ -127,13 +124,15 @@ static nt_status run_reduce(const nt_kernel_call *call)
     return NT_OK;
 }
 
-static const nt_attr_rule reduce_attrs[] = { NT_RULE_SWITCH("keepdims", 1),
-                                             NT_RULE_SWITCH("noop_with_empty_axes", 0), NT_RULES_END };
+static const nt_attr_rule reduce_attrs[] = {
+    NT_RULE_SWITCH("keepdims", 1),
+    NT_RULE_SWITCH("noop_with_empty_axes", 0),
+    NT_RULES_END,
+};
 
 #define REDUCTION(types, ...)                                                                                \
-    .inputs = { 1, 2 }, .outputs = { 1, 1 }, .shape_operands = NT_OPERAND(1), .dtypes = (types),             \
-    .operand_dtypes = { [1] = NT_ONLY(NT_INT64) }, .attrs = reduce_attrs, .infer = infer_reduce,             \
-    .reference = run_reduce, .variant = (const reduction[])                                                  \
+    .inputs = { 1, 2 }, .outputs = { 1, 1 }, NT_TAKES_LIST, .dtypes = (types), .attrs = reduce_attrs,        \
+    .infer = infer_reduce, .reference = run_reduce, .variant = (const reduction[])                           \
     {                                                                                                        \
         {                                                                                                    \
             __VA_ARGS__                                                                                      \
@@ -211,8 +210,12 @@ static nt_status run_arg_extreme(const nt_kernel_call *call)
     return NT_OK;
 }
 
-static const nt_attr_rule arg_attrs[] = { NT_RULE_INT("axis", 0, NT_USE_AXIS), NT_RULE_SWITCH("keepdims", 1),
-                                          NT_RULE_SWITCH("select_last_index", 0), NT_RULES_END };
+static const nt_attr_rule arg_attrs[] = {
+    NT_RULE_INT("axis", 0, NT_USE_AXIS),
+    NT_RULE_SWITCH("keepdims", 1),
+    NT_RULE_SWITCH("select_last_index", 0),
+    NT_RULES_END,
+};
 
 #define ARG_EXTREME(winning)                                                                                 \
     .inputs = { 1, 1 }, .outputs = { 1, 1 }, .dtypes = NT_NUMBERS, .attrs = arg_attrs,                       \

@@ -4,7 +4,6 @@
 
 #define KEEPS_BYTES                                                                                          \
     .outputs = { 1, 1 }, .flags = NT_OP_MOVES_DATA, .dtypes = NT_WHOLE_BYTES, .reference = nt_run_copy
-#define WITH_LIST .shape_operands = NT_OPERAND(1), .operand_dtypes = { [1] = NT_ONLY(NT_INT64) }
 
 const nt_op nt_op_identity = { .name = "Identity", .inputs = { 1, 1 }, .infer = nt_infer_same, KEEPS_BYTES };
 
@@ -48,6 +47,18 @@ static nt_dim remaining_size(nt_dim_pool *pool, const nt_type *x, const nt_shape
     return zeros_in > zeros_out ? nt_dim_of(0) : nt_dim_div(pool, total, rest);
 }
 
+/* The size for an expression such as h - 2, which may turn out to be -1 unless it spans axes of the input. */
+static nt_dim size_of_unknown_sign(nt_dim_pool *pool, const nt_type *x, nt_dim wanted)
+{
+    for (int first = 0; first < x->rank; first++) {
+        for (int count = 1; first + count <= x->rank; count++) {
+            if (nt_dim_equal(wanted, nt_dim_product(pool, x->dims + first, count)))
+                return wanted;
+        }
+    }
+    return nt_dim_fresh(pool, nt_bound_of(nt_dim_max(pool, wanted, nt_dim_product(pool, x->dims, x->rank))));
+}
+
 /* Sets every size but that of a -1, whose axis it reports and leaves at 1. */
 static nt_status read_sizes(nt_dim_pool *pool, const nt_ir_node *node, const nt_int_list *wanted,
                             nt_shape *shape, int *open_axis)
@@ -68,7 +79,7 @@ static nt_status read_sizes(nt_dim_pool *pool, const nt_ir_node *node, const nt_
         } else if (nt_dim_is_constant(size) && size.value < 0) {
             return fail_reshape(node, wanted, "only one size can be negative, and that is -1");
         } else if (nt_dim_least(size) < 0) {
-            size = nt_dim_fresh(pool, bound_of_any_axis(nt_dim_product(pool, x->dims, x->rank)));
+            size = size_of_unknown_sign(pool, x, size);
         }
         shape->dims[axis] = size;
     }
@@ -107,7 +118,7 @@ const nt_op nt_op_reshape = {
     .inputs = { 2, 2 },
     .attrs = NT_RULES(NT_RULE_SWITCH("allowzero", 0)),
     .infer = infer_reshape,
-    WITH_LIST,
+    NT_TAKES_LIST,
     KEEPS_BYTES,
 };
 
@@ -175,7 +186,7 @@ static nt_status infer_squeeze(nt_ir_graph *graph, nt_ir_node *node)
 }
 
 const nt_op nt_op_squeeze = {
-    .name = "Squeeze", .inputs = { 1, 2 }, .infer = infer_squeeze, WITH_LIST, KEEPS_BYTES
+    .name = "Squeeze", .inputs = { 1, 2 }, .infer = infer_squeeze, NT_TAKES_LIST, KEEPS_BYTES
 };
 
 static nt_status infer_unsqueeze(nt_ir_graph *graph, nt_ir_node *node)
@@ -201,5 +212,5 @@ static nt_status infer_unsqueeze(nt_ir_graph *graph, nt_ir_node *node)
 }
 
 const nt_op nt_op_unsqueeze = {
-    .name = "Unsqueeze", .inputs = { 2, 2 }, .infer = infer_unsqueeze, WITH_LIST, KEEPS_BYTES
+    .name = "Unsqueeze", .inputs = { 2, 2 }, .infer = infer_unsqueeze, NT_TAKES_LIST, KEEPS_BYTES
 };

@@ -36,7 +36,7 @@ typedef bool (*nt_track_formula)(nt_dim_pool *pool, nt_dim a, nt_dim b, nt_dim *
 /* For an elementwise node with two inputs, whose output has its type already. */
 nt_status nt_track_binary(nt_ir_graph *graph, nt_ir_node *node, nt_track_formula formula);
 
-/* For NT_OP_MOVES_DATA. */
+/* For NT_OP_MOVES_DATA. It fails where every run would, as on an index that is out of range. */
 nt_status nt_track_moves(nt_ir_graph *graph, nt_ir_node *node);
 
 #endif

@@ -84,8 +84,10 @@ static int64_t negate_integer(int64_t x, bool is_negative)
     return (int64_t)(0 - (uint64_t)x);
 }
 
-const nt_op nt_op_neg = { .name = "Neg",
-                          UNARY(NT_FLOATS | NT_SIGNED, .plain = negate, .on_integers = negate_integer) };
+const nt_op nt_op_neg = {
+    .name = "Neg",
+    UNARY(NT_FLOATS | NT_SIGNED, .plain = negate, .on_integers = negate_integer),
+};
 
 static int64_t abs_integer(int64_t x, bool is_negative)
 {
@@ -118,8 +120,10 @@ static int64_t relu_integer(int64_t x, bool is_negative)
     return is_negative ? 0 : x;
 }
 
-const nt_op nt_op_relu = { .name = "Relu",
-                           UNARY(NT_FLOATS | NT_SIGNED, .plain = relu, .on_integers = relu_integer) };
+const nt_op nt_op_relu = {
+    .name = "Relu",
+    UNARY(NT_FLOATS | NT_SIGNED, .plain = relu, .on_integers = relu_integer),
+};
 
 static double leaky_relu(double x, const coefficients *c)
 {

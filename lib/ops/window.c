@@ -147,9 +147,8 @@ static void locate_tap(nt_taps *taps)
     }
 }
 
-bool nt_taps_start(nt_taps *taps, const nt_window *window, size_t position)
+bool nt_taps_start(nt_taps *taps, const nt_window *w, size_t position)
 {
-    const nt_window *w = window;
     bool has_taps = true;
     taps->window = w;
     taps->n_padded = 1;

@@ -52,7 +52,7 @@ typedef struct nt_taps {
 } nt_taps;
 
 /* `position` is an offset in a plane of the output. */
-bool nt_taps_start(nt_taps *taps, const nt_window *window, size_t position);
+bool nt_taps_start(nt_taps *taps, const nt_window *w, size_t position);
 bool nt_taps_next(nt_taps *taps);
 
 #endif
