@@ -61,10 +61,9 @@ void *nt_caffe2_convert(nt_arena *arena, const nt_view *view, nt_dtype dtype)
     if ((uintptr_t)source % element_size != 0)
         source = nt_arena_copy(arena, source, view->count, element_size);
     void *converted = nt_arena_alloc(arena, view->count, nt_dtype_bytes(dtype, 1));
-    if (!converted || (!source && view->count > 0))
+    if (!converted || !source)
         return NULL;
-    if (view->count > 0)
-        nt_convert(view->dtype, source, dtype, converted, view->count);
+    nt_convert(view->dtype, source, dtype, converted, view->count);
     return converted;
 }
 

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "ir/attr.h"
 
-/* How Caffe2 fills a tensor. It has no fill for some types, so those are filled wider and then converted. */
+/* How Caffe2 fills a tensor. The narrow types are filled wider and then converted. */
 typedef struct fill_recipe {
     nt_dtype dtype;
     bool is_quantized;
@@ -22,11 +22,11 @@ static const fill_recipe recipes[] = {
     { NT_FLOAT16, false, "GivenTensorFill", NT_ATTR_FLOATS, "FloatToHalf" },
     { NT_INT64, false, "GivenTensorInt64Fill", NT_ATTR_INTS, NULL },
     { NT_INT32, false, "GivenTensorIntFill", NT_ATTR_INTS, NULL },
-    { NT_INT16, false, "GivenTensorInt16Fill", NT_ATTR_INTS, NULL },
+    { NT_INT16, false, "GivenTensorIntFill", NT_ATTR_INTS, "Cast" },
     { NT_UINT16, false, "GivenTensorIntFill", NT_ATTR_INTS, "Cast" },
     { NT_INT8, false, "GivenTensorIntFill", NT_ATTR_INTS, "Cast" },
     { NT_BOOL, false, "GivenTensorBoolFill", NT_ATTR_INTS, NULL },
-    { NT_UINT8, false, "GivenTensorByteStringToUInt8Fill", NT_ATTR_STRINGS, NULL },
+    { NT_UINT8, false, "GivenTensorIntFill", NT_ATTR_INTS, "Cast" },
     { NT_UINT8, true, "Int8GivenTensorFill", NT_ATTR_STRING, NULL },
     { NT_INT32, true, "Int8GivenIntTensorFill", NT_ATTR_INTS, NULL },
 };
@@ -54,7 +54,7 @@ static const fill_recipe *find_recipe(const nt_view *view)
 /* The tensor's own data if that has the type and is aligned. NULL if out of memory. */
 static const void *numbers_as(nt_writer *w, const nt_view *view, nt_dtype dtype)
 {
-    bool serves = view->dtype == dtype && view->data && (uintptr_t)view->data % nt_dtype_bytes(dtype, 1) == 0;
+    bool serves = view->dtype == dtype && (uintptr_t)view->data % nt_dtype_bytes(dtype, 1) == 0;
     return serves ? view->data : nt_caffe2_convert(w->arena, view, dtype);
 }
 
@@ -73,7 +73,6 @@ static nt_status check_doubles_fit(const nt_view *view, const float *floats)
 static nt_status add_values(nt_writer *w, nt_list *args, const nt_view *view, nt_attr_kind kind)
 {
     nt_attr values = { .name = "values", .kind = kind, .count = view->count };
-    nt_string bytes = { view->data, view->count };
     if (kind == NT_ATTR_FLOATS) {
         values.floats = numbers_as(w, view, NT_FLOAT32);
         if (!values.floats)
@@ -84,11 +83,8 @@ static nt_status add_values(nt_writer *w, nt_list *args, const nt_view *view, nt
         values.ints = numbers_as(w, view, NT_INT64);
         if (!values.ints)
             return NT_ERR_MEMORY;
-    } else if (kind == NT_ATTR_STRINGS) {
-        values.count = 1;
-        values.strings = &bytes;
     } else {
-        values.s = bytes.data;
+        values.s = view->data;
     }
     return nt_caffe2_add_arg(w, args, values);
 }

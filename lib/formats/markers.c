@@ -3,11 +3,10 @@
 #include "formats/markers.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
-#include "base/checked.h"
 #include "base/error.h"
 #include "base/name_map.h"
+#include "base/text.h"
 
 #define VERSION_KEY "nettransform.format_version"
 #define BATCH_KEY "nettransform.max_batch_size"
@@ -35,16 +34,8 @@ bool nt_is_model_marker(const char *key)
 
 bool nt_parse_count(nt_bytes text, int64_t *count)
 {
-    if (text.size == 0 || (text.size > 1 && text.data[0] == '0'))
-        return false;
-    int64_t value = 0;
-    for (size_t i = 0; i < text.size; i++) {
-        int digit = text.data[i] - '0';
-        if (digit < 0 || digit > 9 || !nt_mul_i64(value, 10, &value) || !nt_add_i64(value, digit, &value))
-            return false;
-    }
-    *count = value;
-    return true;
+    bool has_leading_zero = text.size > 1 && text.data[0] == '0';
+    return !has_leading_zero && nt_span_to_count((nt_span){ (const char *)text.data, text.size }, count);
 }
 
 static nt_bytes bytes_of(const char *text, size_t size)
@@ -229,14 +220,14 @@ static const char *format_shape(nt_arena *arena, const nt_port *shape)
 {
     if (shape->rank == NT_UNKNOWN)
         return nt_dtype_name(shape->dtype);
-    char dims[NT_SHAPE_TEXT_SIZE] = "";
+    char dims[NT_SHAPE_TEXT_SIZE];
+    nt_text_buffer text = nt_text_begin(dims, sizeof dims);
     for (int axis = 0; axis < shape->rank; axis++) {
-        size_t used = strlen(dims);
         const char *comma = axis > 0 ? "," : "";
         if (shape->dims[axis] < 0)
-            snprintf(dims + used, sizeof dims - used, "%s?", comma);
+            nt_text_append(&text, "%s?", comma);
         else
-            snprintf(dims + used, sizeof dims - used, "%s%" PRId64, comma, shape->dims[axis]);
+            nt_text_append(&text, "%s%" PRId64, comma, shape->dims[axis]);
     }
     return nt_arena_printf(arena, "%s[%s]", nt_dtype_name(shape->dtype), dims);
 }

@@ -109,13 +109,9 @@ static nt_status store_weights(loader *l, nt_workspace *ws)
     nt_named_tensor *weights = nt_arena_alloc(&l->scratch, initializers->count, sizeof *weights);
     if (!weights)
         return NT_ERR_MEMORY;
-    size_t count = 0;
-    for (size_t i = 0; i < initializers->count; i++) {
-        const nt_named_tensor *initializer = initializers->items[i];
-        if (initializer->tensor)
-            weights[count++] = *initializer;
-    }
-    return nt_workspace_add_all(ws, weights, count);
+    for (size_t i = 0; i < initializers->count; i++)
+        weights[i] = *(const nt_named_tensor *)initializers->items[i];
+    return nt_workspace_add_all(ws, weights, initializers->count);
 }
 
 static nt_status load(loader *l, nt_workspace *ws, const nt_source *model, const nt_source *init,

@@ -21,16 +21,9 @@ static void need_ir_version(model_writer *m, int64_t version)
 
 /* Imports */
 
-static bool same_domain(const char *a, const char *b)
-{
-    if (nt_domain_is_default(a) || nt_domain_is_default(b))
-        return nt_domain_is_default(a) && nt_domain_is_default(b);
-    return strcmp(a, b) == 0;
-}
-
 static bool op_uses_domain(const nt_net_op *op, const char *domain)
 {
-    bool uses = !op->backend && same_domain(op->domain, domain);
+    bool uses = !op->backend && nt_domain_equal(op->domain, domain);
     for (size_t i = 0; !uses && i < op->n_body; i++)
         uses = op_uses_domain(op->body[i], domain);
     size_t position = 0;
@@ -55,7 +48,7 @@ static nt_status import(model_writer *m, const char *domain, int64_t version)
 {
     for (size_t i = 0; i < m->imports.count; i++) {
         const NtOnnx__Opset *opset = m->imports.items[i];
-        if (same_domain(opset->domain, domain))
+        if (nt_domain_equal(opset->domain, domain))
             return NT_OK;
     }
     NtOnnx__Opset *opset = nt_message_append(m->w->arena, &m->imports, &nt_onnx__opset__descriptor, NULL);
@@ -82,7 +75,7 @@ static nt_status import_for_new_ops(model_writer *m, nt_list ops)
 
 static bool is_as_imported(const NtOnnx__Opset *imported, const nt_opset *opset)
 {
-    return same_domain(imported->domain, opset->domain) && imported->version == opset->version;
+    return nt_domain_equal(imported->domain, opset->domain) && imported->version == opset->version;
 }
 
 /* The model's opsets are the file's in their order, less the import for cuts, with any changes made since. */
@@ -94,11 +87,11 @@ static nt_status write_imports(model_writer *m)
     for (size_t i = 0; i < m->message->n_opset_import; i++) {
         const NtOnnx__Opset *imported = m->message->opset_import[i];
         const nt_opset *opset = next < opsets->count ? opsets->items[next] : NULL;
-        if (opset && same_domain(imported->domain, opset->domain)) {
+        if (opset && nt_domain_equal(imported->domain, opset->domain)) {
             NT_TRY(is_as_imported(imported, opset) ? nt_list_push(w->arena, &m->imports, imported)
                                                    : import(m, opset->domain, opset->version));
             next++;
-        } else if (w->cuts.count > 0 && same_domain(imported->domain, NT_ONNX_CUT_DOMAIN)) {
+        } else if (w->cuts.count > 0 && nt_domain_equal(imported->domain, NT_ONNX_CUT_DOMAIN)) {
             NT_TRY(nt_list_push(w->arena, &m->imports, imported));
         }
     }

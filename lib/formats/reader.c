@@ -164,7 +164,6 @@ nt_status nt_read_tensor_data(nt_reader *r, nt_dtype dtype, size_t rank, const i
     nt_tensor *storage = is_usable_as_is ? nt_unpacker_storage(&r->unpacker, data.items, bytes) : NULL;
     if (storage) {
         NT_TRY(nt_tensor_alias(storage, dtype, (int)rank, dims, tensor));
-        (*tensor)->is_mapped = storage->is_mapped;
     } else {
         NT_TRY(nt_tensor_new(&r->arena->allocator, dtype, (int)rank, dims, tensor));
         copy_elements(data, dtype, (*tensor)->view.data);

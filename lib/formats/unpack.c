@@ -1,7 +1,5 @@
 #include "formats/unpack.h"
 
-#include <stdio.h>
-
 #include "base/error.h"
 
 enum {
@@ -23,28 +21,16 @@ typedef struct split_message {
     size_t rest_size;
 } split_message;
 
-typedef struct address_key {
-    char text[2 * sizeof(void *) + 3];
-} address_key;
-
-static address_key key_of(const void *data)
-{
-    address_key key;
-    snprintf(key.text, sizeof key.text, "%p", data);
-    return key;
-}
-
 nt_tensor *nt_unpacker_storage(const nt_unpacker *u, const void *data, size_t size)
 {
-    return size < LARGE ? NULL : nt_name_map_get(&u->storage, key_of(data).text);
+    return size < LARGE ? NULL : nt_name_map_get_bytes(&u->storage, &data, sizeof data);
 }
 
 /* Takes over the caller's reference. */
 static nt_status keep_storage(nt_unpacker *u, nt_tensor *tensor)
 {
     NT_TRY(nt_arena_keep_tensor(u->arena, tensor));
-    const char *key = nt_arena_strdup(u->storage.arena, key_of(tensor->view.data).text);
-    return key ? nt_name_map_put(&u->storage, key, tensor) : NT_ERR_MEMORY;
+    return nt_name_map_put_bytes(&u->storage, &tensor->view.data, sizeof tensor->view.data, tensor);
 }
 
 /* Uninitialised room for `count` elements, in a tensor if it is large. */
