@@ -1,0 +1,7 @@
+test_programs += {
+  'cut': files('test_cut.c'),
+  'merge_fp16': files('test_merge_fp16.c'),
+  'placement': files('test_placement.c'),
+  'random_cuts': files('test_random_cuts.c'),
+  'shapes': files('test_shapes.c'),
+}

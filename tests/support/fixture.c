@@ -12,7 +12,8 @@
 static void *keep(fixture *f, size_t count, size_t size)
 {
     void *memory = nt_arena_alloc(&f->kept, count, size);
-    ck_assert_ptr_nonnull(memory);
+    if (!memory)
+        ck_abort_msg("the test ran out of memory");
     return memory;
 }
 
@@ -37,6 +38,13 @@ fixture *fixture_begin_on(nt_format format, const nt_thread_pool *pool)
 fixture *fixture_begin(nt_format format)
 {
     return fixture_begin_on(format, NULL);
+}
+
+fixture *fixture_begin_with(nt_format format, test_backend *backend)
+{
+    fixture *f = fixture_begin(format);
+    assert_ok(test_backend_register(f->ctx, backend));
+    return f;
 }
 
 void fixture_end(fixture *f)
@@ -81,7 +89,10 @@ const char *text_of(fixture *f, const char *format, ...)
 
 void add_input(fixture *f, const char *name, const char *shape)
 {
-    assert_ok(nt_net_add_input(f->net, name, shape));
+    bool is_hinted = shape && nt_net_format(f->net) == NT_FORMAT_CAFFE2;
+    assert_ok(nt_net_add_input(f->net, name, is_hinted ? NULL : shape));
+    if (is_hinted)
+        assert_ok(nt_shape_hints_parse(f->hints, text_of(f, "%s:%s", name, shape)));
 }
 
 void add_outputs(fixture *f, const char *names)
@@ -213,6 +224,14 @@ const nt_placement *placement_of(fixture *f, int64_t net_pos)
     }
     ck_assert_msg(found != NULL, "the report lacks op %" PRId64, net_pos);
     return found;
+}
+
+const char *boundary_of(fixture *f, size_t partition)
+{
+    const nt_partition *found = nt_report_partition_at(f->report, partition);
+    ck_assert_ptr_nonnull(found);
+    return text_of(f, "%s -> %s", joined(f, found->inputs, found->n_inputs),
+                   joined(f, found->outputs, found->n_outputs));
 }
 
 static nt_source take_file(fixture *f, const char *path)

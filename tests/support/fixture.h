@@ -6,6 +6,7 @@
 
 #include "base/arena.h"
 #include "tests/support/allocator.h"
+#include "tests/support/backend.h"
 #include "tests/support/suite.h"
 
 /* It owns these handles, and every tensor and string that its calls return. */
@@ -24,6 +25,7 @@ typedef struct fixture {
 /* An empty net, in a context that validates after each pass. */
 fixture *fixture_begin(nt_format format);
 fixture *fixture_begin_on(nt_format format, const nt_thread_pool *pool);
+fixture *fixture_begin_with(nt_format format, test_backend *backend);
 
 /* Releases everything, and fails if any memory is left. */
 void fixture_end(fixture *f);
@@ -39,6 +41,7 @@ const char *text_of(fixture *f, const char *format, ...) NT_PRINTF(2, 3);
 
 /* Building. A shape is "2,3" or "n,4,int64". */
 
+/* A Caffe2 net declares no shapes, so there the shape becomes a hint. It may be NULL. */
 void add_input(fixture *f, const char *name, const char *shape);
 void add_outputs(fixture *f, const char *names);
 void add_weight(fixture *f, const char *name, nt_tensor *tensor);
@@ -75,8 +78,16 @@ const char *joined(fixture *f, const char *const *names, size_t count);
 /* The report's entry for an op. */
 const nt_placement *placement_of(fixture *f, int64_t net_pos);
 
+/* What crosses the edge of a partition, by the report: "x,y -> z". */
+const char *boundary_of(fixture *f, size_t partition);
+
 /* The bytes of the saved net, followed by those of its init net if it has one. */
 nt_string saved_bytes(fixture *f);
+
+static inline bool same_bytes(nt_string a, nt_string b)
+{
+    return a.size == b.size && memcmp(a.data, b.data, a.size) == 0;
+}
 
 /* Replaces the net and the workspace with what comes of saving and loading them. */
 void save_and_load(fixture *f);

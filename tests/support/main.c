@@ -3,13 +3,18 @@
 
 #include "tests/support/suite.h"
 
+void assert_contains_at(const char *text, const char *words, const char *file, int line)
+{
+    if (!text || !strstr(text, words))
+        ck_abort_msg("%s:%d: expected \"%s\" in: %s", file, line, words, text ? text : "NULL");
+}
+
 void assert_status_at(nt_status got, nt_status expected, const char *words, const char *file, int line)
 {
     if (got != expected)
         ck_abort_msg("%s:%d: expected '%s' but got '%s': %s", file, line, nt_status_name(expected),
                      nt_status_name(got), got == NT_OK ? "" : nt_last_error());
-    if (!strstr(nt_last_error(), words))
-        ck_abort_msg("%s:%d: the message lacks \"%s\": %s", file, line, words, nt_last_error());
+    assert_contains_at(nt_last_error(), words, file, line);
 }
 
 Suite *suite_with_case(const char *name, TCase **tests)

@@ -18,4 +18,8 @@ void assert_status_at(nt_status got, nt_status expected, const char *words, cons
 /* The call fails with `status`, and its message holds `words`. */
 #define assert_fails(call, status, words) assert_status_at((call), (status), (words), __FILE__, __LINE__)
 
+void assert_contains_at(const char *text, const char *words, const char *file, int line);
+
+#define assert_contains(text, words) assert_contains_at((text), (words), __FILE__, __LINE__)
+
 #endif
