@@ -1,0 +1,6 @@
+foreach topic : ['cuts', 'damage', 'load', 'save', 'tensor_files']
+  test_programs += {'formats_' + topic: files('samples.c', 'test_' + topic + '.c')}
+endforeach
+
+# tests/conformance drives this one.
+executable('resave', 'resave.c', dependencies: nettransform_dep)
