@@ -7,16 +7,13 @@ static int matrix_axis(nt_lower *l, const nt_ir_value *x, const char *name)
     return nt_lower_axis(l, nt_lower_int(l, name, 1), x->type.rank);
 }
 
-/* The bias as a list. Gemm would broadcast one that is too short, which Caffe2 does not. */
-static nt_ir_value *emit_bias(nt_lower *l, nt_ir_value *bias, nt_span outputs)
+/* Gemm would broadcast a bias of another shape, which Caffe2 does not. */
+static void check_bias(nt_lower *l, const nt_ir_value *bias, nt_dim n_outputs)
 {
-    nt_span all = nt_span_from(bias, 0);
-    nt_dim has = nt_span_size(l, all);
-    nt_dim needs = nt_span_size(l, outputs);
-    if (nt_dim_conflict(has, needs))
-        nt_lower_fail(l, NT_ERR_SHAPE, "the bias has %lld elements, but the weights have %lld outputs",
-                      (long long)has.value, (long long)needs.value);
-    return bias->type.rank == 1 ? bias : nt_emit_reshape_to(l, bias, &all, 1);
+    if (l->status == NT_OK && (bias->type.rank != 1 || nt_dim_conflict(bias->type.dims[0], n_outputs)))
+        nt_lower_fail(l, NT_ERR_SHAPE, "the bias has shape %s, but the weights have %s outputs",
+                      nt_type_format(l->graph->dims, &bias->type).text,
+                      nt_dim_text(l->graph->dims, n_outputs));
 }
 
 static void lower_fully_connected(nt_lower *l, bool has_row_per_output)
@@ -28,7 +25,8 @@ static void lower_fully_connected(nt_lower *l, bool has_row_per_output)
     nt_ir_value *rows = nt_emit_flatten(l, x, axis);
     nt_ir_value *weights = nt_emit_flatten(l, w, matrix_axis(l, w, "axis_w"));
     nt_span outputs = nt_span_axis(weights, has_row_per_output ? 0 : 1);
-    nt_ir_value *bias = emit_bias(l, nt_lower_input(l, 2), outputs);
+    nt_ir_value *bias = nt_lower_input(l, 2);
+    check_bias(l, bias, nt_span_size(l, outputs));
     nt_ir_value *y = nt_emit(l, (nt_emit_spec){ .op = "Gemm",
                                                 NT_INPUTS(rows, weights, bias),
                                                 NT_ATTRS(nt_attr_int("transB", has_row_per_output)) });

@@ -1,0 +1,1 @@
+test_programs += {'lower': files('fixture.c', 'test_lower.c')}
