@@ -149,8 +149,8 @@ static int64_t saturate(nt_dtype dtype, double number)
 {
     bool is_signed = nt_dtype_in(dtype, NT_SIGNED);
     int value_bits = (int)nt_dtype_describe(dtype).bits - is_signed;
-    uint64_t most = UINT64_MAX >> (64 - value_bits);
     double limit = power_of_two(value_bits);
+    uint64_t most = value_bits == 64 ? UINT64_MAX : (uint64_t)limit - 1;
     if (isnan(number))
         return 0;
     if (number >= limit)

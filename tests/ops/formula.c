@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "ir/attr.h"
 #include "ops/kernel.h"
+#include "tests/support/allocator.h"
 
 enum {
     MAX_OPERANDS = 8,
@@ -379,9 +380,9 @@ static nt_status evaluate_in(nt_ir_graph *graph, const char *formula, text *resu
     return NT_OK;
 }
 
-/* Returns false if memory ran out. */
-static bool check_with(const nt_allocator *allocator, const example *e)
+static nt_status check_with(const nt_allocator *allocator, void *user)
 {
+    const example *e = user;
     nt_ir_graph *graph;
     text result = { "" };
     nt_status status = nt_ir_graph_create(allocator, fold, &graph);
@@ -390,46 +391,15 @@ static bool check_with(const nt_allocator *allocator, const example *e)
         nt_ir_graph_destroy(graph);
     }
     if (status == NT_ERR_MEMORY)
-        return false;
+        return status;
     const char *got = status == NT_OK ? result.chars : nt_last_error();
     bool matches = status == NT_OK ? strcmp(got, e->result) == 0 : strstr(got, e->result) != NULL;
     ck_assert_msg(status == e->status && matches, "%s\n    gave %s (%s)\n    not  %s (%s)", e->formula, got,
                   nt_status_name(status), e->result, nt_status_name(e->status));
-    return true;
-}
-
-typedef struct ration {
-    size_t until_failure;
-    bool has_failed;
-    size_t live;
-} ration;
-
-static void *allocate_rationed(void *user, size_t size, size_t alignment)
-{
-    ration *r = user;
-    if (r->until_failure-- == 0) {
-        r->has_failed = true;
-        return NULL;
-    }
-    r->live++;
-    return nt_system_allocator.allocate(nt_system_allocator.user, size, alignment);
-}
-
-static void free_rationed(void *user, void *memory)
-{
-    ration *r = user;
-    r->live--;
-    nt_system_allocator.free(nt_system_allocator.user, memory);
+    return NT_OK;
 }
 
 void check_example(const example *e)
 {
-    for (size_t allowed = 0;; allowed++) {
-        ration r = { .until_failure = allowed };
-        nt_allocator allocator = { sizeof allocator, allocate_rationed, free_rationed, &r };
-        ck_assert(check_with(&allocator, e) || r.has_failed);
-        ck_assert_uint_eq(r.live, 0);
-        if (!r.has_failed)
-            return;
-    }
+    fail_each_allocation(check_with, (void *)e);
 }

@@ -1,0 +1,117 @@
+"""ONNX's own backend cases. Each is answered rightly or clearly refused, and those we claim are answered."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, numpy_helper
+
+import harness
+
+DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
+SUITES = ("node", "simple", "pytorch-converted", "pytorch-operator")
+CASES = [case for suite in SUITES for case in sorted((DATA / suite).iterdir()) if case.is_dir()]
+
+# As in onnx.backend.test.runner.
+RELATIVE_TOLERANCE = 1e-3
+ABSOLUTE_TOLERANCE = 1e-7
+
+OLDEST_OPSET = 6
+CLAIMED_OPS = re.findall(
+    r"\w+",
+    """
+    Add Sub Mul Div Pow Mod Sum Mean Max Min PRelu Equal Less LessOrEqual Greater GreaterOrEqual And Or Xor
+    Not Where Relu LeakyRelu Elu Selu Sigmoid HardSigmoid HardSwish Tanh Gelu Softplus Erf Exp Log Sqrt
+    Reciprocal Abs Neg Sign Floor Ceil Sin Cos Clip Cast Identity Shape Size Reshape Flatten Squeeze Unsqueeze
+    Transpose Concat Split Slice Gather Expand Tile Pad ConstantOfShape Range ReduceSum ReduceMean ReduceMax
+    ReduceMin ReduceProd ArgMax ArgMin MatMul Gemm Softmax LogSoftmax LayerNormalization Conv MaxPool
+    AveragePool GlobalAveragePool GlobalMaxPool BatchNormalization LRN Constant Dropout
+    """,
+)
+CLAIMED_TYPES = {
+    TensorProto.BOOL,
+    *(TensorProto.INT8, TensorProto.INT16, TensorProto.INT32, TensorProto.INT64),
+    *(TensorProto.UINT8, TensorProto.UINT16, TensorProto.UINT32, TensorProto.UINT64),
+    *(TensorProto.FLOAT16, TensorProto.BFLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE),
+}
+
+
+def is_training(node: onnx.NodeProto) -> bool:
+    if node.op_type == "Dropout":
+        return len(node.input) > 2
+    return any(attribute.name == "training_mode" and attribute.i for attribute in node.attribute)
+
+
+def unclaimed(model: onnx.ModelProto) -> Iterator[str]:
+    """A word for each thing in the model that we don't claim to run. A refusal must use one of them."""
+    if any(opset.domain in ("", "ai.onnx") and opset.version < OLDEST_OPSET for opset in model.opset_import):
+        yield "opset"
+    for node in model.graph.node:
+        if node.domain not in ("", "ai.onnx") or node.op_type not in CLAIMED_OPS or is_training(node):
+            yield node.op_type
+
+    types = {tensor.data_type for tensor in model.graph.initializer}
+    for port in (*model.graph.input, *model.graph.output):
+        kind = port.type.WhichOneof("value")
+        if kind == "tensor_type":
+            types.add(port.type.tensor_type.elem_type)
+        else:
+            yield kind.removesuffix("_type")
+    for number in types - CLAIMED_TYPES:
+        yield TensorProto.DataType.Name(number).lower()
+
+
+def assert_matches(actual: Path, expected: Path) -> None:
+    got, wanted = (numpy_helper.to_array(onnx.load_tensor(path)) for path in (actual, expected))
+    assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape), expected.name
+    if "float" not in wanted.dtype.name:
+        np.testing.assert_array_equal(got, wanted, err_msg=expected.name)
+        return
+    np.testing.assert_allclose(
+        got.astype(np.float64),
+        wanted.astype(np.float64),
+        rtol=RELATIVE_TOLERANCE,
+        atol=ABSOLUTE_TOLERANCE,
+        err_msg=expected.name,
+    )
+
+
+def run_case(case: Path, flags: list[str], scratch: Path) -> None:
+    data_sets = sorted(case.glob("test_data_set_*"))
+    assert data_sets
+    for data_set in data_sets:
+        folder = scratch / data_set.name
+        output_flags = ["--output-dir", str(folder), "--output-format", "pb"]
+        harness.nettransform("run", case / "model.onnx", "--input-dir", data_set, *output_flags, *flags)
+        names = sorted(path.name for path in data_set.glob("output_*.pb"))
+        assert sorted(path.name for path in folder.iterdir()) == names
+        for name in names:
+            assert_matches(folder / name, data_set / name)
+
+
+def outcome(case: Path, flags: list[str], scratch: Path) -> str:
+    try:
+        run_case(case, flags, scratch)
+    except harness.CommandError as error:
+        excuses = set(unclaimed(onnx.load(case / "model.onnx")))
+        message = error.message.replace(str(case), "").lower()
+        if error.status != 1 or not any(excuse.lower() in message for excuse in excuses):
+            raise
+        return "refused"
+    return "passed"
+
+
+def test_the_package_has_its_cases() -> None:
+    assert len(CASES) > 1900
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.parent.name}/{case.name}")
+def test_case(case: Path, tmp_path: Path, request: pytest.FixtureRequest) -> None:
+    result = outcome(case, [], tmp_path / "fast")
+    assert outcome(case, ["--reference"], tmp_path / "reference") == result
+    request.node.user_properties.append(("outcome", result))  # for --junit-xml
