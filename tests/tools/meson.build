@@ -1,0 +1,51 @@
+test(
+  'options_doc',
+  executable(
+    'test_options_doc',
+    'test_options_doc.c',
+    c_args: '-DOPTIONS_PAGE="@0@"'.format(meson.project_source_root() / 'docs/options.md'),
+    include_directories: private_include,
+    link_with: test_support,
+    dependencies: [check_dep, nettransform_dep],
+  ),
+)
+
+# The rest need nothing but Python's standard library, which meson itself runs on.
+python = find_program('python3')
+
+compile_headers = files('compile_headers.py')
+test('headers_as_c', python, args: [compile_headers, cc.cmd_array(), '-xc', '-std=c11'], timeout: 300)
+cpp_compiler = find_program('c++', 'g++', 'clang++', required: false)
+if cpp_compiler.found()
+  test(
+    'headers_as_cpp',
+    python,
+    args: [compile_headers, cpp_compiler.full_path(), '-xc++', '-std=c++11'],
+    timeout: 300,
+  )
+endif
+
+if not get_option('tools')
+  subdir_done()
+endif
+
+command_suites = ['usage', 'inspect', 'transform', 'run', 'bench', 'bad_input']
+programs = [nettransform_command]
+program_paths = {'NETTRANSFORM': nettransform_command.full_path()}
+if get_option('examples')
+  command_suites += 'examples'
+  programs += [embed_example, custom_backend_example]
+  program_paths += {'EMBED': embed_example.full_path(), 'CUSTOM_BACKEND': custom_backend_example.full_path()}
+endif
+
+foreach name : command_suites
+  test(
+    'command_' + name,
+    python,
+    args: ['-B', '-m', 'unittest', 'test_' + name],
+    workdir: meson.current_source_dir(),
+    env: program_paths,
+    depends: programs,
+    timeout: 300,
+  )
+endforeach

@@ -1,0 +1,37 @@
+"""The demo and the example programs give the right answers."""
+
+import json
+import os
+import subprocess
+
+from command_case import COMMAND, SOURCE_ROOT, CommandCase
+
+EXAMPLES = SOURCE_ROOT / "examples"
+MODEL = str(EXAMPLES / "digits.onnx")
+INPUT = str(EXAMPLES / "digits_input.npy")
+
+
+def output_of(*words):
+    return subprocess.run(words, stdout=subprocess.PIPE, encoding="utf-8", check=True).stdout
+
+
+class Examples(CommandCase):
+    def test_the_model_agrees_with_onnx_runtime(self):
+        expected = json.loads((EXAMPLES / "digits_expected.json").read_text())
+        for flags in [[], ["--block-op", "Tanh"], ["--reference"]]:
+            digit, confidence = self.json("run", MODEL, "--input", f"image={INPUT}", *flags)["outputs"]
+            self.assertEqual(digit["first_values"], expected["digit"])
+            self.assert_close(confidence["first_values"], expected["confidence"])
+
+    def test_demo(self):
+        shown = output_of("bash", EXAMPLES / "demo.sh", COMMAND)
+        self.assert_says(shown, "$ nettransform run ", "2 partitions, 1 on the host", "\n  3 1 4 1 5 9 2 6\n")
+
+    def test_embed(self):
+        self.assertEqual(output_of(os.environ["EMBED"], MODEL), "The picture shows a 4.\n")
+
+    def test_custom_backend(self):
+        shown = output_of(os.environ["CUSTOM_BACKEND"], MODEL, INPUT)
+        self.assertRegex(shown, r"Conv +host: .*no kernel for Conv")
+        self.assertRegex(shown, r"Gemm +partition 1\nTanh +partition 1\nGemm +partition 1\n")
+        self.assertIn("8 of 8 answers match", shown)
