@@ -14,6 +14,7 @@ library_for_tests = static_library(
 
 # Each folder adds 'name': files(...) to this. A program defines test_suite(); see support/suite.h.
 test_programs = {}
+test_libraries = {} # by the same name, for a program that links to more
 foreach folder : ['support', 'base', 'ir', 'ops', 'lower', 'formats', 'passes', 'runtime', 'cpu', 'tools']
   subdir(folder)
 endforeach
@@ -23,7 +24,7 @@ foreach name, sources : test_programs
     'test_' + name,
     sources,
     include_directories: [public_include, private_include],
-    link_with: [test_support, library_for_tests],
+    link_with: [test_libraries.get(name, []), test_support, library_for_tests],
     dependencies: [check_dep, core_deps],
   )
   test(name, program, timeout: 300)

@@ -1,1 +1,79 @@
-core_sources += files('cpu.c')
+core_sources += files(
+  'arena.c',
+  'cpu.c',
+  'isa.c',
+  'run.c',
+  'step.c',
+  'plan/compile.c',
+  'plan/fusion.c',
+  'plan/layout.c',
+  'plan/liveness.c',
+  'plan/match.c',
+  'plan/memory.c',
+  'plan/patterns.c',
+  'plan/prepare.c',
+  'plan/select.c',
+  'steps/affine.c',
+  'steps/binary.c',
+  'steps/concat.c',
+  'steps/conv.c',
+  'steps/conv_depthwise.c',
+  'steps/conv_direct.c',
+  'steps/conv_winograd.c',
+  'steps/dense.c',
+  'steps/layer.c',
+  'steps/matmul.c',
+  'steps/normalize.c',
+  'steps/pool.c',
+  'steps/product.c',
+  'steps/reference.c',
+  'steps/sparse_lengths.c',
+  'steps/tiling.c',
+  'steps/transpose.c',
+  'steps/unary.c',
+  'steps/view.c',
+  'steps/walk.c',
+  'steps/window.c',
+)
+
+# The kernels are compiled once for each instruction set; kernels/variant.h explains the definitions. They are
+# optimised in every build, since they depend on inlining to be of any use.
+cpu_kernel_sources = files(
+  'kernels/elementwise.c',
+  'kernels/gemm.c',
+  'kernels/pack.c',
+  'kernels/rows.c',
+  'kernels/table.c',
+  'kernels/window.c',
+  'kernels/winograd.c',
+)
+cpu_kernel_args = ['-ffp-contract=fast']
+cpu_kernel_options = ['optimization=2']
+
+cpu_variants = {'baseline': {'lanes': 4, 'panel_vectors': 2, 'args': []}}
+if host_machine.cpu_family() == 'x86_64'
+  cpu_variants += {
+    'avx2': {'lanes': 8, 'panel_vectors': 2, 'args': ['-mavx2', '-mfma']},
+    'avx512': {'lanes': 16, 'panel_vectors': 4, 'args': ['-mavx512f', '-mfma']},
+  }
+elif host_machine.cpu_family() == 'aarch64'
+  cpu_variants += {'neon': {'lanes': 4, 'panel_vectors': 4, 'args': []}}
+endif
+
+foreach name, variant : cpu_variants
+  core_archives += static_library(
+    'cpu_kernels_' + name,
+    cpu_kernel_sources,
+    c_args: [
+      cpu_kernel_args,
+      variant['args'],
+      '-DNT_CPU_VARIANT=' + name,
+      '-DNT_CPU_LANES=@0@'.format(variant['lanes']),
+      '-DNT_CPU_PANEL_VECTORS=@0@'.format(variant['panel_vectors']),
+    ],
+    include_directories: private_include,
+    override_options: cpu_kernel_options,
+    gnu_symbol_visibility: 'hidden',
+    pic: true,
+  )
+endforeach

@@ -1,0 +1,20 @@
+#include "backends/cpu/kernels/variant.h"
+
+const nt_cpu_kernels VARIANT(kernels) = {
+    .panel_width = PANEL_WIDTH,
+    .gemm = VARIANT(gemm),
+    .pack = VARIANT(pack),
+    .transpose = VARIANT(transpose),
+    .winograd_weights = VARIANT(winograd_weights),
+    .winograd_input = VARIANT(winograd_input),
+    .winograd_output = VARIANT(winograd_output),
+    .window = VARIANT(window),
+    .unary = VARIANT(unary),
+    .binary = VARIANT(binary),
+    .affine = VARIANT(affine),
+    .mean = VARIANT(mean),
+    .softmax = VARIANT(softmax),
+    .layer_norm = VARIANT(layer_norm),
+    .lrn = VARIANT(lrn),
+    .add_rows = VARIANT(add_rows),
+};

@@ -1,0 +1,21 @@
+/* Recognising composite operators in the decomposed forms that exporters write. Each function claims the
+ * nodes that follow `first` if they make up the whole pattern, and no value inside it has another use. */
+#ifndef NT_CPU_PATTERNS_H
+#define NT_CPU_PATTERNS_H
+
+#include "backends/cpu/plan/compiler.h"
+
+/* x * (Erf(x / sqrt(2)) + 1) * 0.5, starting at the Div. `result` is NULL if there is no match. */
+nt_status nt_cpu_fuse_gelu(nt_cpu_compiler *compiler, const nt_node *first, const nt_value **result);
+
+typedef struct nt_cpu_layer_norm {
+    const nt_value *result; /* NULL if there is no match */
+    const nt_value *scale;  /* may be NULL */
+    const nt_value *shift;  /* likewise */
+    float epsilon;
+} nt_cpu_layer_norm;
+
+/* d / Sqrt(ReduceMean(d ^ 2) + epsilon) * scale + shift, where d = x - ReduceMean(x), along the last axis. */
+nt_status nt_cpu_fuse_layer_norm(nt_cpu_compiler *compiler, const nt_node *first, nt_cpu_layer_norm *found);
+
+#endif

@@ -1,0 +1,121 @@
+/* Gives each live node to a step: the first fast path that claims it, or else the reference kernel. */
+#include "backends/cpu/plan/compiler.h"
+#include "backends/cpu/steps/steps.h"
+
+/* Where an operator has several, the most specific comes first. */
+static const struct {
+    const char *op;
+    nt_cpu_selector *select;
+} fast_paths[] = {
+    { "Add", nt_cpu_select_binary },
+    { "AveragePool", nt_cpu_select_pool },
+    { "BatchNormalization", nt_cpu_select_affine },
+    { "Clip", nt_cpu_select_unary },
+    { "Concat", nt_cpu_select_concat },
+    { "Conv", nt_cpu_select_conv },
+    { "Div", nt_cpu_select_decomposed_gelu },
+    { "Div", nt_cpu_select_binary },
+    { "Erf", nt_cpu_select_unary },
+    { "Exp", nt_cpu_select_unary },
+    { "Gelu", nt_cpu_select_unary },
+    { "Gemm", nt_cpu_select_dense },
+    { "Gemm", nt_cpu_select_matmul },
+    { "GlobalAveragePool", nt_cpu_select_pool },
+    { "LRN", nt_cpu_select_lrn },
+    { "LayerNormalization", nt_cpu_select_layer_norm },
+    { "MatMul", nt_cpu_select_dense },
+    { "MatMul", nt_cpu_select_matmul },
+    { "MaxPool", nt_cpu_select_pool },
+    { "Mul", nt_cpu_select_affine },
+    { "Mul", nt_cpu_select_binary },
+    { "Pow", nt_cpu_select_unary },
+    { "ReduceMean", nt_cpu_select_decomposed_layer_norm },
+    { "ReduceMean", nt_cpu_select_mean },
+    { "Relu", nt_cpu_select_unary },
+    { "Reshape", nt_cpu_select_channel_shuffle },
+    { "Sigmoid", nt_cpu_select_unary },
+    { "Softmax", nt_cpu_select_softmax },
+    { "SparseLengthsSum", nt_cpu_select_sparse_lengths },
+    { "Sqrt", nt_cpu_select_unary },
+    { "Sub", nt_cpu_select_binary },
+    { "Sum", nt_cpu_select_binary },
+    { "Tanh", nt_cpu_select_unary },
+    { "Transpose", nt_cpu_select_transpose },
+};
+
+static nt_cpu_operand *make_operands(nt_cpu_compiler *compiler, const nt_value *const *values, size_t count)
+{
+    nt_cpu_operand *operands = nt_cpu_arena_array(&compiler->program->arena, count, sizeof *operands);
+    for (size_t i = 0; operands && i < count; i++)
+        operands[i].value = values[i];
+    return operands;
+}
+
+void nt_cpu_claim(nt_cpu_compiler *compiler, const nt_node *const *nodes, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        compiler->is_pending[nodes[i]->index] = false;
+}
+
+static nt_status place_step(nt_cpu_compiler *compiler, const nt_cpu_step *step, const nt_node *last)
+{
+    compiler->steps[last->index] = *step;
+    nt_cpu_claim(compiler, &step->node, 1);
+    return step->inputs && step->outputs ? NT_OK : NT_ERR_MEMORY;
+}
+
+nt_status nt_cpu_add_step(nt_cpu_compiler *compiler, const nt_cpu_step_draft *draft)
+{
+    const nt_value *result = draft->result ? draft->result : draft->node->outputs[0];
+    nt_cpu_operand output = { result, draft->result_layout };
+    nt_cpu_step step = { .op = draft->op,
+                         .node = draft->node,
+                         .rule = draft->rule,
+                         .inputs = make_operands(compiler, draft->inputs, draft->n_inputs),
+                         .n_inputs = draft->n_inputs,
+                         .outputs = nt_cpu_arena_copy(&compiler->program->arena, &output, sizeof output),
+                         .n_outputs = 1 };
+    if (draft->compiled) {
+        step.compiled = nt_cpu_arena_copy(&compiler->program->arena, draft->compiled, draft->compiled_size);
+        if (!step.compiled)
+            return NT_ERR_MEMORY;
+    }
+    return place_step(compiler, &step, result->producer);
+}
+
+nt_status nt_cpu_add_whole_node(nt_cpu_compiler *compiler, const nt_cpu_op *op, const nt_node *node,
+                                nt_cpu_layout_rule rule)
+{
+    nt_cpu_step step = { .op = op,
+                         .node = node,
+                         .rule = rule,
+                         .inputs = make_operands(compiler, node->inputs, node->n_inputs),
+                         .n_inputs = node->n_inputs,
+                         .outputs = make_operands(compiler, node->outputs, node->n_outputs),
+                         .n_outputs = node->n_outputs };
+    return place_step(compiler, &step, node);
+}
+
+static nt_status select_step(nt_cpu_compiler *compiler, const nt_node *node)
+{
+    const bool *is_pending = &compiler->is_pending[node->index];
+    if (nt_cpu_has_one_result(compiler, node)) {
+        for (size_t i = 0; *is_pending && i < sizeof fast_paths / sizeof *fast_paths; i++) {
+            if (nt_node_is(node, fast_paths[i].op))
+                NT_CPU_TRY(fast_paths[i].select(compiler, node));
+        }
+    }
+    if (!*is_pending)
+        return NT_OK;
+    return nt_cpu_is_view(node) ? nt_cpu_select_view(compiler, node)
+                                : nt_cpu_select_reference(compiler, node);
+}
+
+nt_status nt_cpu_select_steps(nt_cpu_compiler *compiler)
+{
+    for (size_t n = 0; n < compiler->graph->n_nodes; n++) {
+        if (compiler->is_pending[n])
+            NT_CPU_TRY(select_step(compiler, compiler->graph->nodes[n]));
+    }
+    return NT_OK;
+}

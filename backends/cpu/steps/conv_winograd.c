@@ -1,0 +1,238 @@
+/* A 3x3 convolution by Winograd's F(4x4, 3x3), which takes a quarter of the multiplications and four times
+ * the weights.
+ *
+ * A block is some tiles by some output channels, and stays in one thread's work area from start to end: its
+ * tiles are transformed, and then for each chunk of output channels there is a product at each of the 36
+ * points, whose results are transformed back. The weights are [chunk][point][panel][channel][panel_width],
+ * the order of use. */
+#include "backends/cpu/steps/conv.h"
+#include "backends/cpu/steps/product.h"
+#include "backends/cpu/steps/window.h"
+
+enum {
+    TAPS = 9,
+    TILE = NT_CPU_WINOGRAD_TILE,
+    PATCH = NT_CPU_WINOGRAD_PATCH,
+    POINTS = NT_CPU_WINOGRAD_POINTS,
+    CHUNK = 64,      /* a multiple of every panel width */
+    LINE_FLOATS = 16 /* points are an odd number of cache lines apart, or they would all fall in one set */
+};
+
+enum {
+    LEAST_CHANNELS = 16,        /* with fewer, the transforms cost more than they save */
+    WEIGHT_BOUND_TILES = 12,    /* with fewer, the time goes on reading weights */
+    SMALL_FILTERS = 256 * 256,  /* pairs of channels; the most for an image of unknown size */
+    CACHED_FILTERS = 128 * 128, /* the most whose weights are cheap to read again for each block */
+    CACHED_BLOCK_TILES = 4 * NT_CPU_TILE_ROWS,
+    MOST_BLOCK_TILES = 10 * NT_CPU_TILE_ROWS
+};
+
+typedef struct winograd {
+    nt_cpu_window window;
+    nt_cpu_tiling tiling; /* a row for each tile */
+    size_t tiles_down;
+    size_t tiles_across;
+    size_t tile_pitch; /* in the transformed input */
+    size_t input_point_stride;
+    size_t product_point_stride;
+} winograd;
+
+/* One thread's work area. */
+typedef struct buffers {
+    float *inputs;   /* [point][tile][channel] */
+    float *products; /* [point][tile][CHUNK] */
+    float *zeros;    /* a pixel of padding */
+} buffers;
+
+typedef struct tile_origin {
+    size_t image;
+    size_t y;
+    size_t x;
+} tile_origin;
+
+static bool suits_winograd(const nt_node *node, const nt_cpu_filters *filters)
+{
+    if (filters->groups != 1 || filters->channels < LEAST_CHANNELS || filters->columns < LEAST_CHANNELS ||
+        !nt_cpu_attr_is_all(node, "kernel_shape", 3) || !nt_cpu_attr_is_all(node, "strides", 1) ||
+        !nt_cpu_attr_is_all(node, "dilations", 1))
+        return false;
+    const int64_t *dims = node->outputs[0]->dims;
+    if (dims[2] == NT_UNKNOWN || dims[3] == NT_UNKNOWN)
+        return filters->channels * filters->columns <= SMALL_FILTERS;
+
+    /* It must save a third of the multiplications, to pay for the transforms. */
+    double images = dims[0] == NT_UNKNOWN ? 1 : (double)dims[0];
+    double tiles = images * ceil((double)dims[2] / TILE) * ceil((double)dims[3] / TILE);
+    return 1.5 * POINTS * fmax(tiles, WEIGHT_BOUND_TILES) < TAPS * images * (double)dims[2] * (double)dims[3];
+}
+
+/* The floats of one point's weights, in the chunk that starts at output channel `first`. */
+static size_t point_size(const nt_cpu_kernels *kernels, size_t channels, size_t columns, size_t first)
+{
+    return nt_cpu_packed_size(kernels, channels, nt_cpu_min(CHUNK, columns - first));
+}
+
+static const float *pack_winograd(nt_cpu_compiler *compiler, const nt_cpu_filters *filters)
+{
+    const nt_cpu_kernels *kernels = compiler->program->kernels;
+    size_t channels = filters->channels;
+    size_t panel_size = channels * kernels->panel_width;
+    size_t size = nt_cpu_packed_size(kernels, POINTS * channels, filters->columns);
+    float *packed = nt_cpu_arena_floats(&compiler->program->arena, size);
+    float *taps = packed ? nt_host_allocate(compiler->graph->host, TAPS * panel_size * sizeof(float)) : NULL;
+    if (!taps)
+        return NULL;
+    for (size_t column = 0; column < filters->columns; column += kernels->panel_width) {
+        size_t first = column / CHUNK * CHUNK;
+        size_t count = nt_cpu_min(kernels->panel_width, filters->columns - column);
+        nt_cpu_pack_filter_panel(kernels, filters, column, count, taps);
+        kernels->winograd_weights(taps, panel_size, packed + (first * POINTS + column - first) * channels,
+                                  point_size(kernels, channels, filters->columns, first));
+    }
+    nt_host_free(compiler->graph->host, taps);
+    return packed;
+}
+
+static size_t odd_lines(size_t floats)
+{
+    return (nt_cpu_divide_up(floats, LINE_FLOATS) | 1) * LINE_FLOATS;
+}
+
+static nt_status prepare_winograd(const nt_cpu_sizing *sizing)
+{
+    const nt_cpu_layer *layer = sizing->step->compiled;
+    winograd w = { .window = nt_cpu_window_of(sizing) };
+    size_t channels = w.window.channels;
+    w.tiles_down = nt_cpu_divide_up(w.window.y.out, TILE);
+    w.tiles_across = nt_cpu_divide_up(w.window.x.out, TILE);
+
+    size_t tiles = w.window.images * w.tiles_down * w.tiles_across;
+    size_t block_tiles = channels * layer->columns <= CACHED_FILTERS ? CACHED_BLOCK_TILES : MOST_BLOCK_TILES;
+    w.tiling = (nt_cpu_tiling){ .copies = 1,
+                                .depth = POINTS * channels,
+                                .rows = nt_cpu_split_up(tiles, 1, block_tiles),
+                                .columns = { layer->columns, CHUNK, 1 } };
+    nt_cpu_tiling_spread(&w.tiling, sizing->threads, 1);
+
+    block_tiles = nt_cpu_longest_part(w.tiling.rows);
+    w.tile_pitch = nt_cpu_round_up(channels, LINE_FLOATS);
+    w.input_point_stride = odd_lines(block_tiles * w.tile_pitch);
+    w.product_point_stride = odd_lines(block_tiles * CHUNK);
+    size_t floats = POINTS * (w.input_point_stride + w.product_point_stride) + channels;
+    sizing->plan->worker_bytes = floats * sizeof(float);
+    sizing->plan->in_place = 1 << NT_CPU_LAYER_RESIDUAL;
+    return nt_cpu_keep_prepared(sizing, &w, sizeof w);
+}
+
+static tile_origin origin_of(const winograd *w, size_t tile)
+{
+    size_t line = tile / w->tiles_across;
+    return (tile_origin){ line / w->tiles_down, line % w->tiles_down * TILE, tile % w->tiles_across * TILE };
+}
+
+static void find_patch(const nt_cpu_window *w, const float *in, tile_origin origin, const float *zeros,
+                       const float **patch)
+{
+    for (size_t row = 0; row < PATCH; row++) {
+        /* Positions in the leading padding wrap around, and so fail the same test as those past the end. */
+        size_t y = origin.y + row - w->y.pad_before;
+        for (size_t column = 0; column < PATCH; column++) {
+            size_t x = origin.x + column - w->x.pad_before;
+            bool is_inside = y < w->y.in && x < w->x.in;
+            *patch++ = is_inside ? in + ((origin.image * w->y.in + y) * w->x.in + x) * w->channels : zeros;
+        }
+    }
+}
+
+static void transform_inputs(const nt_cpu_job *job, nt_cpu_span tiles, const buffers *b)
+{
+    const winograd *w = job->plan->prepared;
+    const float *in = nt_cpu_input(job, NT_CPU_LAYER_INPUT);
+    for (size_t i = 0; i < tiles.count; i++) {
+        const float *patch[POINTS];
+        find_patch(&w->window, in, origin_of(w, tiles.first + i), b->zeros, patch);
+        nt_cpu_winograd_tile tile = { b->inputs + i * w->tile_pitch, w->input_point_stride,
+                                      w->window.channels };
+        job->kernels->winograd_input(patch, &tile);
+    }
+}
+
+static void multiply_points(const nt_cpu_job *job, size_t n_tiles, nt_cpu_span chunk, const buffers *b)
+{
+    const nt_cpu_layer *layer = job->step->compiled;
+    const winograd *w = job->plan->prepared;
+    size_t channels = w->window.channels;
+    const float *rows[MOST_BLOCK_TILES];
+    for (size_t i = 0; i < n_tiles; i++)
+        rows[i] = b->inputs + i * w->tile_pitch;
+
+    size_t point_offset = 0;
+    nt_cpu_gemm gemm = nt_cpu_plain_gemm(rows, n_tiles, channels);
+    gemm.segment_offsets = &point_offset;
+    gemm.columns = nt_cpu_round_up(chunk.count, job->kernels->panel_width);
+    gemm.pitch = CHUNK;
+    gemm.upcoming = layer->weights + chunk.first * POINTS * channels;
+    for (size_t point = 0; point < POINTS; point++) {
+        bool is_last = point + 1 == POINTS && chunk.first + chunk.count == layer->columns;
+        point_offset = point * w->input_point_stride;
+        gemm.panels = gemm.upcoming;
+        gemm.upcoming = is_last ? layer->weights : gemm.panels + gemm.columns * channels;
+        gemm.out = b->products + point * w->product_point_stride;
+        job->kernels->gemm(&gemm);
+    }
+}
+
+static void transform_outputs(const nt_cpu_job *job, nt_cpu_span tiles, nt_cpu_span chunk, const buffers *b)
+{
+    const nt_cpu_layer *layer = job->step->compiled;
+    const winograd *w = job->plan->prepared;
+    size_t height = w->window.y.out;
+    size_t width = w->window.x.out;
+    nt_cpu_epilogue whole = nt_cpu_layer_epilogue(job);
+    float *out = nt_cpu_output(job);
+    for (size_t i = 0; i < tiles.count; i++) {
+        tile_origin origin = origin_of(w, tiles.first + i);
+        size_t offset =
+            ((origin.image * height + origin.y) * width + origin.x) * layer->columns + chunk.first;
+        nt_cpu_region region = { .data = out + offset,
+                                 .height = nt_cpu_min(TILE, height - origin.y),
+                                 .width = nt_cpu_min(TILE, width - origin.x),
+                                 .row_stride = width * layer->columns,
+                                 .pixel_stride = layer->columns };
+        nt_cpu_winograd_tile tile = { b->products + i * CHUNK, w->product_point_stride, chunk.count };
+        nt_cpu_epilogue epilogue = nt_cpu_epilogue_at(whole, chunk.first, offset);
+        job->kernels->winograd_output(&tile, &region, &epilogue);
+    }
+}
+
+static void convolve_blocks(const nt_cpu_job *job, nt_cpu_range range)
+{
+    const winograd *w = job->plan->prepared;
+    buffers b = { .inputs = nt_cpu_worker_work(job, range.worker) };
+    b.products = b.inputs + POINTS * w->input_point_stride;
+    b.zeros = b.products + POINTS * w->product_point_stride;
+    memset(b.zeros, 0, w->window.channels * sizeof(float));
+
+    for (size_t i = range.begin; i < range.end; i++) {
+        nt_cpu_block block = nt_cpu_block_at(&w->tiling, i);
+        transform_inputs(job, block.rows, &b);
+        for (size_t done = 0; done < block.columns.count; done += CHUNK) {
+            nt_cpu_span chunk = { block.columns.first + done, nt_cpu_min(CHUNK, block.columns.count - done) };
+            multiply_points(job, block.rows.count, chunk, &b);
+            transform_outputs(job, block.rows, chunk, &b);
+        }
+    }
+}
+
+static nt_status run_winograd(const nt_cpu_job *job)
+{
+    const winograd *w = job->plan->prepared;
+    nt_cpu_for_blocks(job, &w->tiling, convolve_blocks);
+    return NT_OK;
+}
+
+const nt_cpu_conv_method nt_cpu_conv_winograd = {
+    .suits = suits_winograd,
+    .pack = pack_winograd,
+    .op = { .prepare = prepare_winograd, .run = run_winograd },
+};

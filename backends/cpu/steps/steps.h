@@ -1,0 +1,37 @@
+/* The kinds of step. A selector claims the node if it has a way to run it, and otherwise does nothing. */
+#ifndef NT_CPU_STEPS_H
+#define NT_CPU_STEPS_H
+
+#include "backends/cpu/plan/compiler.h"
+
+typedef nt_status nt_cpu_selector(nt_cpu_compiler *compiler, const nt_node *node);
+
+nt_cpu_selector nt_cpu_select_affine;
+nt_cpu_selector nt_cpu_select_binary;
+nt_cpu_selector nt_cpu_select_channel_shuffle;
+nt_cpu_selector nt_cpu_select_concat;
+nt_cpu_selector nt_cpu_select_conv;
+nt_cpu_selector nt_cpu_select_decomposed_gelu;
+nt_cpu_selector nt_cpu_select_decomposed_layer_norm;
+nt_cpu_selector nt_cpu_select_dense;
+nt_cpu_selector nt_cpu_select_layer_norm;
+nt_cpu_selector nt_cpu_select_lrn;
+nt_cpu_selector nt_cpu_select_matmul;
+nt_cpu_selector nt_cpu_select_mean;
+nt_cpu_selector nt_cpu_select_pool;
+nt_cpu_selector nt_cpu_select_reference;
+nt_cpu_selector nt_cpu_select_softmax;
+nt_cpu_selector nt_cpu_select_sparse_lengths;
+nt_cpu_selector nt_cpu_select_transpose;
+nt_cpu_selector nt_cpu_select_unary;
+nt_cpu_selector nt_cpu_select_view;
+
+/* True if the node only gives its first input another shape. */
+bool nt_cpu_is_view(const nt_node *node);
+
+extern const nt_cpu_op nt_cpu_op_reference;
+
+/* Without a node, it converts between layouts. */
+extern const nt_cpu_op nt_cpu_op_transpose;
+
+#endif

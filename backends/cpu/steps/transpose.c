@@ -1,0 +1,188 @@
+/* Transposes, changes of layout and channel shuffles: all are a walk over the input (the first array) in the
+ * order of the output (the second). One that leaves the bytes in order becomes a view. */
+#include "backends/cpu/plan/match.h"
+#include "backends/cpu/steps/steps.h"
+#include "backends/cpu/steps/walk.h"
+
+enum {
+    BLOCK_SIDE = 128
+};
+
+/* At each position of `outer` there is a matrix to transpose, or a run to copy if `columns` is 0. */
+typedef struct reordering {
+    nt_cpu_walk outer;
+    size_t rows; /* along the output's innermost axis */
+    size_t columns;
+    size_t in_pitch;
+    size_t out_pitch;
+} reordering;
+
+static nt_status prepare_reordering(const nt_cpu_sizing *sizing, const nt_cpu_walk *walk)
+{
+    if (walk->rank <= 1) {
+        sizing->plan->action = NT_CPU_VIEW;
+        return NT_OK;
+    }
+    reordering r = { .outer = *walk };
+    nt_cpu_walk_axis inner = nt_cpu_walk_remove(&r.outer, r.outer.rank - 1);
+    r.rows = inner.size;
+    r.in_pitch = inner.strides[0];
+    for (int axis = 0; axis < r.outer.rank; axis++) {
+        if (r.outer.axes[axis].strides[0] == 1) {
+            nt_cpu_walk_axis across = nt_cpu_walk_remove(&r.outer, axis);
+            r.columns = across.size;
+            r.out_pitch = across.strides[1];
+            break;
+        }
+    }
+    return nt_cpu_keep_prepared(sizing, &r, sizeof r);
+}
+
+static void copy_runs(const nt_cpu_job *job, nt_cpu_range range)
+{
+    const reordering *r = job->plan->prepared;
+    const float *in = nt_cpu_input(job, 0);
+    float *out = nt_cpu_output(job);
+    nt_cpu_cursor at;
+    nt_cpu_cursor_seek(&at, &r->outer, range.begin);
+    for (size_t i = range.begin; i < range.end; i++) {
+        memcpy(out + at.offsets[1], in + at.offsets[0], r->rows * sizeof(float));
+        nt_cpu_cursor_advance(&at, &r->outer);
+    }
+}
+
+static size_t blocks_per_matrix(const reordering *r)
+{
+    return nt_cpu_divide_up(r->rows, BLOCK_SIDE) * nt_cpu_divide_up(r->columns, BLOCK_SIDE);
+}
+
+static void transpose_blocks(const nt_cpu_job *job, nt_cpu_range range)
+{
+    const reordering *r = job->plan->prepared;
+    const float *in = nt_cpu_input(job, 0);
+    float *out = nt_cpu_output(job);
+    size_t blocks = blocks_per_matrix(r);
+    size_t blocks_across = nt_cpu_divide_up(r->columns, BLOCK_SIDE);
+    for (size_t i = range.begin; i < range.end; i++) {
+        nt_cpu_cursor at;
+        nt_cpu_cursor_seek(&at, &r->outer, i / blocks);
+        size_t row = i % blocks / blocks_across * BLOCK_SIDE;
+        size_t column = i % blocks_across * BLOCK_SIDE;
+        job->kernels->transpose(in + at.offsets[0] + row * r->in_pitch + column, r->in_pitch,
+                                out + at.offsets[1] + column * r->out_pitch + row, r->out_pitch,
+                                nt_cpu_min(BLOCK_SIDE, r->rows - row),
+                                nt_cpu_min(BLOCK_SIDE, r->columns - column));
+    }
+}
+
+static nt_status run_reordering(const nt_cpu_job *job)
+{
+    const reordering *r = job->plan->prepared;
+    size_t count = nt_cpu_walk_count(&r->outer);
+    if (r->columns == 0) {
+        nt_cpu_parallel(job, count, r->rows, copy_runs);
+    } else {
+        size_t blocks = blocks_per_matrix(r);
+        nt_cpu_parallel(job, count * blocks, 2 * r->rows * r->columns / blocks, transpose_blocks);
+    }
+    return NT_OK;
+}
+
+static nt_status prepare_transpose(const nt_cpu_sizing *sizing)
+{
+    const nt_cpu_step *step = sizing->step;
+    const nt_value *out = nt_cpu_sized_output(sizing);
+    size_t in_strides[NT_MAX_RANK];
+    size_t out_strides[NT_MAX_RANK];
+    nt_cpu_strides(nt_cpu_sized_input(sizing, 0), step->inputs[0].layout, out->rank, in_strides);
+    nt_cpu_strides(out, step->outputs[0].layout, out->rank, out_strides);
+
+    const int64_t *perm = step->node ? nt_node_attr(step->node, "perm")->ints : NULL;
+    nt_cpu_walk walk = { 0 };
+    for (int position = 0; position < out->rank; position++) {
+        int axis = nt_cpu_axis_at(step->outputs[0].layout, position);
+        nt_cpu_walk_append(&walk, (size_t)out->dims[axis], in_strides[perm ? perm[axis] : axis],
+                           out_strides[axis]);
+    }
+    return prepare_reordering(sizing, &walk);
+}
+
+const nt_cpu_op nt_cpu_op_transpose = { .prepare = prepare_transpose, .run = run_reordering };
+
+static bool has_perm(const nt_node *node, const int64_t *perm, size_t rank)
+{
+    const nt_attr *attr = nt_node_attr(node, "perm");
+    return attr->count == rank && memcmp(attr->ints, perm, rank * sizeof *perm) == 0;
+}
+
+nt_status nt_cpu_select_transpose(nt_cpu_compiler *compiler, const nt_node *node)
+{
+    if (!nt_cpu_is_float_node(node))
+        return NT_OK;
+    /* What a net that is itself channels-last does ahead of a convolution then costs nothing. */
+    static const int64_t channels_to_front[] = { 0, 3, 1, 2 };
+    nt_cpu_step_draft draft = {
+        .op = &nt_cpu_op_transpose,
+        .node = node,
+        .rule = NT_CPU_READS_ANY,
+        .inputs = node->inputs,
+        .n_inputs = 1,
+        .result_layout = has_perm(node, channels_to_front, 4) ? NT_CPU_CHANNELS_LAST : NT_CPU_PLAIN,
+    };
+    return nt_cpu_add_step(compiler, &draft);
+}
+
+/* The channels are [groups][members] in the input, and [members][groups] in the output. */
+static nt_status prepare_shuffle(const nt_cpu_sizing *sizing)
+{
+    const nt_value *split = sizing->graph->values[sizing->step->node->outputs[0]->index];
+    size_t groups = (size_t)split->dims[1];
+    size_t members = (size_t)split->dims[2];
+    const nt_value *out = nt_cpu_sized_output(sizing);
+    nt_cpu_layout layout = sizing->step->outputs[0].layout;
+    size_t strides[4];
+    nt_cpu_strides(out, layout, 4, strides);
+
+    nt_cpu_walk walk = { 0 };
+    for (int position = 0; position < 4; position++) {
+        int axis = nt_cpu_axis_at(layout, position);
+        size_t stride = strides[axis];
+        if (axis == 1) {
+            nt_cpu_walk_append(&walk, members, stride, groups * stride);
+            nt_cpu_walk_append(&walk, groups, members * stride, stride);
+        } else {
+            nt_cpu_walk_append(&walk, (size_t)out->dims[axis], stride, stride);
+        }
+    }
+    return prepare_reordering(sizing, &walk);
+}
+
+static const nt_cpu_op shuffle = { .prepare = prepare_shuffle, .run = run_reordering };
+
+static bool splits_channels(const nt_value *whole, const nt_value *split)
+{
+    return whole->rank == 4 && split->rank == 5 && nt_cpu_same_size(whole, 0, split, 0) &&
+           nt_cpu_same_size(whole, 2, split, 3) && nt_cpu_same_size(whole, 3, split, 4);
+}
+
+/* Reshape, Transpose and Reshape again, which would otherwise leave channels-last and come back. */
+nt_status nt_cpu_select_channel_shuffle(nt_cpu_compiler *compiler, const nt_node *node)
+{
+    static const int64_t swap_channel_axes[] = { 0, 2, 1, 3, 4 };
+    const nt_value *in = node->inputs[0];
+    if (in->dtype != NT_FLOAT32 || !splits_channels(in, node->outputs[0]))
+        return NT_OK;
+    const nt_node *swap = nt_cpu_follower(compiler, node, "Transpose");
+    const nt_node *join = nt_cpu_follower(compiler, swap, "Reshape");
+    if (!join || !has_perm(swap, swap_channel_axes, 5) || !nt_cpu_same_shape(in, join->outputs[0]))
+        return NT_OK;
+
+    nt_cpu_claim(compiler, (const nt_node *[]){ swap, join }, 2);
+    nt_cpu_step_draft draft = { .op = &shuffle,
+                                .node = node,
+                                .rule = NT_CPU_FOLLOWS_INPUTS,
+                                .inputs = &in,
+                                .n_inputs = 1,
+                                .result = join->outputs[0] };
+    return nt_cpu_add_step(compiler, &draft);
+}
