@@ -1,1 +1,6 @@
-core_sources += files()
+core_sources += files(
+  'bind.c',
+  'fold.c',
+  'init_net.c',
+  'lowered.c',
+)

@@ -8,8 +8,6 @@
 #include "formats/output.h"
 #include "ir/attr.h"
 
-#define BATCH_SYMBOL "batch"
-
 /* What Caffe2 says of an axis beside its bound. */
 typedef enum dim_type {
     DIM_CONSTANT = 1,
@@ -27,7 +25,7 @@ static dim_type type_of_axis(const nt_port *port, int axis)
     if (port->dims[axis] >= 0)
         return DIM_CONSTANT;
     const char *name = port->dim_names ? port->dim_names[axis] : NULL;
-    return name && strcmp(name, BATCH_SYMBOL) == 0 ? DIM_BATCH : DIM_BATCH_OF_FEATURE_MAX;
+    return name && strcmp(name, NT_BATCH_SYMBOL) == 0 ? DIM_BATCH : DIM_BATCH_OF_FEATURE_MAX;
 }
 
 static int64_t bound_of_axis(const nt_port *port, int axis)
@@ -228,7 +226,7 @@ static nt_status add_settings(nt_writer *w, nt_list *args, const nt_net_op *op, 
     const char *position = nt_arena_printf(w->arena, "%zu", ordinal);
     if (!position)
         return NT_ERR_MEMORY;
-    int64_t max_batch_size = nt_hint_set_bound(&w->model->hints, BATCH_SYMBOL);
+    int64_t max_batch_size = nt_hint_set_bound(&w->model->hints, NT_BATCH_SYMBOL);
     int64_t batch_input = find_batch_input(op);
     const nt_attr settings[] = {
         nt_attr_int("use_passed_output_shapes", 0),

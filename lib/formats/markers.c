@@ -92,13 +92,13 @@ static bool parse_dims(const char *text, int64_t *dims, int *rank)
 
 typedef struct marker_reader {
     nt_model *model;
-    nt_name_map shapes; /* of nt_port */
+    nt_arena *scratch;
 } marker_reader;
 
 static nt_status read_shape(marker_reader *r, const char *name, nt_bytes value)
 {
     const char *text;
-    NT_TRY(read_text(r->shapes.arena, value, &text));
+    NT_TRY(read_text(r->scratch, value, &text));
     nt_port shape = { .struct_size = sizeof shape, .name = name, .rank = NT_UNKNOWN };
     int64_t dims[NT_MAX_RANK];
     size_t type_size = strcspn(text, "[");
@@ -106,21 +106,14 @@ static nt_status read_shape(marker_reader *r, const char *name, nt_bytes value)
         (text[type_size] && !parse_dims(text + type_size + 1, dims, &shape.rank)))
         return malformed();
 
-    nt_arena *arena = &r->model->arena;
-    size_t rank = shape.rank > 0 ? (size_t)shape.rank : 0;
-    shape.dims = nt_arena_copy(arena, dims, rank, sizeof *dims);
-    shape.dim_names = nt_arena_alloc(arena, rank, sizeof *shape.dim_names);
-    nt_port *kept = nt_arena_copy(arena, &shape, 1, sizeof shape);
-    if (!shape.dims || !shape.dim_names || !kept)
-        return NT_ERR_MEMORY;
-    NT_TRY(nt_list_push(arena, &r->model->hints.shapes, kept));
-    return nt_name_map_put(&r->shapes, name, kept);
+    shape.dims = dims;
+    return nt_hint_set_put_shape(&r->model->arena, &r->model->hints, &shape);
 }
 
 static nt_status read_symbol(marker_reader *r, const char *axis_and_name, nt_bytes value)
 {
     size_t size = strcspn(axis_and_name, ".");
-    const nt_port *shape = axis_and_name[size] ? nt_name_map_get(&r->shapes, axis_and_name + size + 1) : NULL;
+    const nt_port *shape = axis_and_name[size] ? nt_hint_set_shape(&r->model->hints, axis_and_name + size + 1) : NULL;
     int64_t axis;
     if (!shape || !nt_parse_count(bytes_of(axis_and_name, size), &axis) || axis >= shape->rank)
         return nt_fail(NT_ERR_FORMAT, "it names no axis of a shape hint");
@@ -129,12 +122,9 @@ static nt_status read_symbol(marker_reader *r, const char *axis_and_name, nt_byt
 
 static nt_status read_bound(nt_model *model, const char *symbol, nt_bytes value)
 {
-    nt_bound *bound = nt_arena_alloc(&model->arena, 1, sizeof *bound);
-    if (!bound)
-        return NT_ERR_MEMORY;
-    bound->symbol = symbol;
-    NT_TRY(read_count(value, &bound->bound));
-    return nt_list_push(&model->arena, &model->hints.bounds, bound);
+    int64_t bound;
+    NT_TRY(read_count(value, &bound));
+    return nt_hint_set_put_bound(&model->arena, &model->hints, symbol, bound);
 }
 
 static nt_status read_version(marker_reader *r, const nt_marker *marker)
@@ -187,7 +177,7 @@ static nt_status read_each(marker_reader *r, const nt_list *markers,
 
 nt_status nt_markers_read(nt_model *model, const nt_list *markers, nt_arena *scratch)
 {
-    marker_reader r = { .model = model, .shapes = { .arena = scratch } };
+    marker_reader r = { .model = model, .scratch = scratch };
     NT_TRY(read_each(&r, markers, read_version));
 
     nt_name_map keys = { .arena = scratch };

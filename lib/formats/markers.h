@@ -5,7 +5,6 @@
 #include "formats/input.h"
 #include "ir/model.h"
 
-#define NT_CUT_TYPE "Onnxifi"
 #define NT_CUT_BACKEND "backend"
 
 /* On ops. */

@@ -6,12 +6,7 @@
 #define NT_FORMATS_WRITER_H
 
 #include "formats/reader.h"
-
-/* A name that the net reads and doesn't write first. */
-typedef struct nt_free_name {
-    const char *name;
-    bool is_new; /* its first reader was not read from a file */
-} nt_free_name;
+#include "ir/free_names.h"
 
 typedef struct nt_writer {
     nt_arena *arena;
@@ -27,9 +22,6 @@ typedef struct nt_writer {
 } nt_writer;
 
 nt_status nt_writer_init(nt_writer *w, nt_arena *arena, nt_workspace *ws, const nt_model *model);
-
-/* Lists the nt_free_name entries of a graph. In Caffe2 a write counts only from where it stands. */
-nt_status nt_find_free_names(nt_arena *arena, nt_format format, const nt_net_graph *graph, nt_list *names);
 
 /* Maps the names of a list of nt_named_tensor, or of nt_net_port, to its items. */
 nt_status nt_writer_index_tensors(nt_writer *w, const nt_list *tensors, nt_name_map *map);
@@ -55,9 +47,6 @@ void *nt_message_append(nt_arena *arena, nt_list *list, const ProtobufCMessageDe
  * at the end. So markers keep their place from one save to the next. */
 nt_status nt_replace_entries(nt_arena *arena, nt_list entries, bool (*is_ours)(const void *entry),
                              const nt_list *ours, nt_list *result);
-
-/* The op's next attribute that holds graphs, from *position on; NULL if there is none. */
-const nt_attr *nt_next_graphs(const nt_net_op *op, size_t *position);
 
 /* NULL if out of memory. */
 ProtobufCBinaryData *nt_binary_strings(nt_arena *arena, const nt_attr *attr);

@@ -22,6 +22,31 @@ bool nt_type_static_dims(const nt_type *type, int64_t *dims)
     return true;
 }
 
+nt_status nt_type_describe(nt_arena *arena, nt_dim_pool *pool, const nt_type *type, nt_port *port)
+{
+    size_t rank = type->rank == NT_UNKNOWN ? 0 : (size_t)type->rank;
+    int64_t *dims = nt_arena_alloc(arena, 2 * rank, sizeof *dims);
+    const char **names = nt_arena_alloc(arena, rank, sizeof *names);
+    if (!dims || !names)
+        return NT_ERR_MEMORY;
+    int64_t *bounds = dims + rank;
+    for (size_t i = 0; i < rank; i++) {
+        nt_dim dim = type->dims[i];
+        bool varies = !nt_dim_is_constant(dim);
+        dims[i] = varies ? NT_UNKNOWN : dim.value;
+        bounds[i] = varies && nt_dim_most(dim) == INT64_MAX ? NT_UNKNOWN : nt_dim_most(dim);
+        names[i] = varies ? nt_dim_text(pool, dim) : NULL;
+    }
+    *port = (nt_port){ .struct_size = sizeof *port,
+                       .name = port->name,
+                       .dtype = type->dtype,
+                       .rank = type->rank,
+                       .dims = dims,
+                       .dim_names = names,
+                       .bounds = bounds };
+    return nt_dim_pool_take_status(pool);
+}
+
 nt_shape_text nt_type_format(nt_dim_pool *pool, const nt_type *type)
 {
     nt_shape_text result;
@@ -121,6 +146,14 @@ nt_status nt_ir_value_set_constant(nt_ir_value *value, nt_tensor *tensor)
     value->is_constant = true;
     value->follows_shapes = true;
     return NT_OK;
+}
+
+void nt_ir_value_stand_for(nt_ir_value *value, nt_ir_value *origin)
+{
+    value->type = origin->type;
+    value->origin = origin;
+    value->is_constant = true;
+    value->follows_shapes = true;
 }
 
 static const char *name_of(const nt_ir_value *value)

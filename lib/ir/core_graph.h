@@ -74,6 +74,9 @@ static inline bool nt_type_is_known(const nt_type *type)
 /* If the rank and every size are constants, writes them to `dims` (which may be NULL) and returns true. */
 bool nt_type_static_dims(const nt_type *type, int64_t *dims);
 
+/* Describes a type to callers and backends, in all of `port` but its name. The pool must outlive the port. */
+nt_status nt_type_describe(nt_arena *arena, nt_dim_pool *pool, const nt_type *type, nt_port *port);
+
 /* "[batch,3]", for messages. */
 nt_shape_text nt_type_format(nt_dim_pool *pool, const nt_type *type);
 
@@ -90,6 +93,9 @@ nt_status nt_ir_value_set_shape(nt_ir_value *value, nt_dtype dtype, int rank, co
 
 /* Makes `value` a constant, and takes a reference to `tensor`. */
 nt_status nt_ir_value_set_constant(nt_ir_value *value, nt_tensor *tensor);
+
+/* Makes `value` the same constant as `origin`, whose graph must outlive its own. */
+void nt_ir_value_stand_for(nt_ir_value *value, nt_ir_value *origin);
 
 /* The aligned data of a constant, read or folded now if need be. It is valid until the matching unpin, or
  * else for the life of the graph. Safe from any thread. */

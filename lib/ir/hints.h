@@ -6,6 +6,9 @@
 
 #include "base/name_map.h"
 
+/* The symbol that the option max_batch_size bounds. */
+#define NT_BATCH_SYMBOL "batch"
+
 typedef struct nt_bound {
     const char *symbol;
     int64_t bound;

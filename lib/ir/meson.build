@@ -2,6 +2,8 @@ core_sources += files(
   'blocklist.c',
   'core_graph.c',
   'dim.c',
+  'flow.c',
+  'free_names.c',
   'hints.c',
   'model.c',
   'net.c',
@@ -9,5 +11,6 @@ core_sources += files(
   'range.c',
   'shape.c',
   'tensor.c',
+  'validate.c',
   'workspace.c',
 )

@@ -228,6 +228,33 @@ nt_status nt_model_new_op(nt_model *model, const nt_net_op *op, nt_net_op **copy
     return NT_OK;
 }
 
+nt_status nt_model_edit_op(nt_model *model, nt_list *ops, size_t index, nt_op_draft **draft)
+{
+    const nt_net_op *op = ops->items[index];
+    nt_op_draft *made = nt_arena_alloc(&model->arena, 1, sizeof *made);
+    const char **inputs = nt_arena_copy(&model->arena, op->inputs, op->n_inputs, sizeof *inputs);
+    const char **outputs = nt_arena_copy(&model->arena, op->outputs, op->n_outputs, sizeof *outputs);
+    if (!made || !inputs || !outputs)
+        return NT_ERR_MEMORY;
+    *made = (nt_op_draft){ .op = *op, .detail = *op->detail, .inputs = inputs, .outputs = outputs };
+    made->op.detail = &made->detail;
+    made->op.inputs = inputs;
+    made->op.outputs = outputs;
+    ops->items[index] = &made->op;
+    *draft = made;
+    return NT_OK;
+}
+
+nt_status nt_model_add_port(nt_model *model, nt_list *ports, const char *name)
+{
+    nt_net_port *added = nt_arena_alloc(&model->arena, 1, sizeof *added);
+    if (!added)
+        return NT_ERR_MEMORY;
+    NT_TRY(nt_port_copy(&model->arena, &(nt_port){ .name = name, .rank = NT_UNKNOWN }, &added->port));
+    added->value = added->port.name;
+    return nt_list_push(&model->arena, ports, added);
+}
+
 static int quoted_width(const char *text)
 {
     return nt_span_width((nt_span){ .start = text, .size = strlen(text) });

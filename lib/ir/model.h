@@ -14,6 +14,8 @@
 #include "ir/hints.h"
 #include "ir/workspace.h"
 
+#define NT_CUT_TYPE "Onnxifi"
+
 typedef struct nt_net_port {
     nt_port port;
     const char *value; /* the name that ops use; not port.name only for an output that overwrites an input */
@@ -29,6 +31,7 @@ typedef struct nt_op_detail {
     nt_tensor *const *attr_storage;
 
     bool is_pinned; /* it must stay on the host: the front half of the fp16 merge */
+    const nt_net_op *cut; /* in a predictor's snapshot, the Onnxifi op that it was taken out of */
 
     /* An Onnxifi op's body uses the same names as the net around it. Its inputs are all that the body reads
      * from outside, with the weights last. The ports, one for each input and output, have `bounds`; they are
@@ -88,6 +91,21 @@ bool nt_domain_equal(const char *a, const char *b);
 /* A deep copy of the members of `op` that a user sets, with no net_pos and an empty detail, in the model's
  * arena. The caller may edit it and its detail until the model is shared. It is not added to any list. */
 nt_status nt_model_new_op(nt_model *model, const nt_net_op *op, nt_net_op **copy);
+
+/* An op that may be edited in place of a shared one: it has its own detail and arrays of names, and shares the
+ * rest. */
+typedef struct nt_op_draft {
+    nt_net_op op;
+    nt_op_detail detail;
+    const char **inputs;
+    const char **outputs;
+} nt_op_draft;
+
+/* Replaces the op at `index` of a list that is the model's own with a draft of it. */
+nt_status nt_model_edit_op(nt_model *model, nt_list *ops, size_t index, nt_op_draft **draft);
+
+/* Appends a port with no type. */
+nt_status nt_model_add_port(nt_model *model, nt_list *ports, const char *name);
 
 /* A deep copy of attributes; tensors are cloned and kept by the arena. Opaque and graph ones are refused. */
 nt_status nt_attrs_copy(nt_arena *arena, const nt_attr *attrs, size_t count, nt_attr **copy);

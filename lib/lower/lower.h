@@ -22,6 +22,7 @@ typedef struct nt_lower {
     nt_ir_value **outputs; /* as op->outputs */
     bool *attr_was_read;   /* as op->attrs. One that no lowering call has read makes the op unsupported */
     nt_status status;
+    nt_ir_value stand_in;
 } nt_lower;
 
 typedef struct nt_lowering {
@@ -34,11 +35,15 @@ typedef struct nt_lowering {
 const nt_lowering *nt_onnx_lowering(const char *domain, const char *type);
 const nt_lowering *nt_caffe2_lowering(const char *type);
 
+/* Either of those; NT_ERR_UNSUPPORTED in place of NULL. */
+nt_status nt_lowering_of(const nt_net_op *op, nt_format format, const nt_lowering **lowering);
+
 /* Whether a Caffe2 argument can't change a result, as with `net_pos` and tuning for cuDNN. */
 bool nt_caffe2_attr_is_inert(const char *name);
 
 /* Runs the op's lowering. The caller has set the members from `graph` to `is_init_net`, but for `variant`. On
- * success each output that is read has a value. NT_ERR_UNSUPPORTED leaves the op foreign; other failures are
+ * success each output that is read has a value. Either all are constants, or each has a node of this op as
+ * its producer and is no other output. NT_ERR_UNSUPPORTED leaves the op foreign; other failures are
  * the net's. */
 nt_status nt_lower_op(nt_lower *l, nt_format format);
 

@@ -9,6 +9,8 @@ core_sources += files(
   'caffe2_window.c',
   'formula_math.c',
   'formula_shape.c',
+  'lower.c',
+  'lower_attrs.c',
   'onnx.c',
   'onnx_math.c',
   'onnx_nn.c',

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "base/error.h"
+
 const nt_lowering_table *const nt_onnx_tables[] = {
     &nt_onnx_math_lowerings,
     &nt_onnx_shape_lowerings,
@@ -44,4 +46,10 @@ const nt_lowering *nt_onnx_lowering(const char *domain, const char *type)
 const nt_lowering *nt_caffe2_lowering(const char *type)
 {
     return find(nt_caffe2_tables, type);
+}
+
+nt_status nt_lowering_of(const nt_net_op *op, nt_format format, const nt_lowering **lowering)
+{
+    *lowering = format == NT_FORMAT_ONNX ? nt_onnx_lowering(op->domain, op->type) : nt_caffe2_lowering(op->type);
+    return *lowering ? NT_OK : nt_fail(NT_ERR_UNSUPPORTED, "the library doesn't know this operator");
 }

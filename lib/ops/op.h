@@ -75,6 +75,13 @@ typedef struct nt_op {
     const void *variant;       /* lets one rule or kernel serve several operators */
 } nt_op;
 
+/* Whether the node has that input, and its data decides the shape of an output. */
+static inline bool nt_is_shape_operand(const nt_ir_node *node, size_t index)
+{
+    return node->op && node->inputs[index] && index < NT_MAX_TYPED_OPERANDS &&
+           (node->op->shape_operands & NT_OPERAND(index)) != 0;
+}
+
 /* NULL if there is no such core operator. */
 const nt_op *nt_op_find(const char *name);
 

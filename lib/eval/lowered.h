@@ -1,0 +1,50 @@
+/* A net and its core graph side by side. Lowering, shape inference and folding are one walk over its ops. */
+#ifndef NT_EVAL_LOWERED_H
+#define NT_EVAL_LOWERED_H
+
+#include "ir/core_graph.h"
+#include "ir/flow.h"
+
+typedef enum nt_op_state {
+    NT_OP_LOWERED,
+    NT_OP_FOLDED,  /* it reads only constants, and its results are constants */
+    NT_OP_FOREIGN, /* the library can't run it, so it is one foreign node */
+    NT_OP_DEFERRED /* a type or rank is missing, so it has no nodes until a run */
+} nt_op_state;
+
+typedef struct nt_lowered_op {
+    const nt_vertex *vertex;
+    nt_op_state state;
+    size_t first_node; /* its nodes in graph->nodes, some of them perhaps folded */
+    size_t end_node;
+    bool is_shaped_by_data;
+    const char *unsupported; /* why it is foreign */
+    const char *host_only;   /* why no backend can be asked about it, or NULL */
+} nt_lowered_op;
+
+typedef struct nt_lowered {
+    const nt_model *model; /* which must outlive this */
+    nt_ir_graph *graph;    /* its arena holds all of this */
+    nt_flow flow;
+    nt_lowered_op *ops;   /* as flow.vertices */
+    nt_ir_value **values; /* as flow.edges; NULL for a result that nothing reads and no node computes */
+    nt_list inputs;       /* of nt_edge: what each run is given */
+    nt_name_map declared; /* of nt_port: the types that the file gives */
+} nt_lowered;
+
+/* Lowers a valid model that has no Onnxifi ops, under its hints and with the weights that `ws` now holds. */
+nt_status nt_lower_model(nt_workspace *ws, const nt_model *model, nt_lowered **lowered);
+
+/* Lowers some of `whole`'s ops again, now that the types of the values that they read are known. `types` has
+ * one for each of `inputs`; a size of NT_UNKNOWN there varies. `inputs` and `outputs` are lists of nt_edge. */
+nt_status nt_lower_part(const nt_lowered *whole, const nt_list *ops, const nt_list *inputs, const nt_port *types,
+                        const nt_list *outputs, nt_lowered **part);
+
+void nt_lowered_destroy(nt_lowered *lowered);
+
+static inline nt_ir_value *nt_edge_value(const nt_lowered *lowered, const nt_edge *edge)
+{
+    return edge ? lowered->values[edge->index] : NULL;
+}
+
+#endif

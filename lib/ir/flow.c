@@ -1,0 +1,104 @@
+#include "ir/flow.h"
+
+#include "base/error.h"
+#include "ir/free_names.h"
+
+nt_status nt_flow_edge(nt_flow *flow, const char *name, nt_edge **edge)
+{
+    *edge = nt_name_map_get(&flow->by_name, name);
+    if (*edge)
+        return NT_OK;
+    nt_arena *arena = flow->by_name.arena;
+    *edge = nt_arena_copy(arena, &(nt_edge){ .name = name, .index = flow->edges.count }, 1, sizeof **edge);
+    if (!*edge)
+        return NT_ERR_MEMORY;
+    NT_TRY(nt_list_push(arena, &flow->edges, *edge));
+    return nt_name_map_put(&flow->by_name, name, *edge);
+}
+
+static nt_status add_read(nt_flow *flow, nt_vertex *vertex, const char *name)
+{
+    nt_edge **edge = &vertex->reads[vertex->n_reads++];
+    if (!*name)
+        return NT_OK;
+    NT_TRY(nt_flow_edge(flow, name, edge));
+    nt_list *readers = &(*edge)->readers;
+    if (readers->count > 0 && readers->items[readers->count - 1] == vertex)
+        return NT_OK;
+    return nt_list_push(flow->by_name.arena, readers, vertex);
+}
+
+static nt_status add_write(nt_flow *flow, nt_vertex *vertex, size_t index)
+{
+    const char *name = vertex->op->outputs[index];
+    if (!*name)
+        return NT_OK;
+    NT_TRY(nt_flow_edge(flow, name, &vertex->writes[index]));
+    nt_edge *edge = vertex->writes[index];
+    if (edge->writer)
+        return nt_fail(NT_ERR_GRAPH, "'%s' is written by both %s and %s", name,
+                       nt_net_op_label(edge->writer->op).text, nt_net_op_label(vertex->op).text);
+    edge->writer = vertex;
+    return NT_OK;
+}
+
+static nt_status find_captures(nt_arena *arena, nt_format format, const nt_net_op *op, nt_list *captures)
+{
+    if (!nt_next_graphs(op, &(size_t){ 0 }))
+        return NT_OK;
+    nt_net_op bodies = *op;
+    bodies.n_inputs = 0;
+    bodies.n_outputs = 0;
+    void *only = &bodies;
+    return nt_find_free_names(arena, format, &(nt_net_graph){ .ops = { &only, 1 } }, captures);
+}
+
+static nt_status connect_vertex(nt_flow *flow, nt_format format, nt_vertex *vertex)
+{
+    nt_arena *arena = flow->by_name.arena;
+    const nt_net_op *op = vertex->op;
+    nt_list captures = { 0 };
+    NT_TRY(find_captures(arena, format, op, &captures));
+    vertex->writes = nt_arena_alloc(arena, op->n_outputs + op->n_inputs + captures.count, sizeof(nt_edge *));
+    if (!vertex->writes)
+        return NT_ERR_MEMORY;
+    vertex->reads = vertex->writes + op->n_outputs;
+
+    for (size_t i = 0; i < op->n_inputs; i++)
+        NT_TRY(add_read(flow, vertex, op->inputs[i]));
+    for (size_t i = 0; i < captures.count; i++)
+        NT_TRY(add_read(flow, vertex, ((const nt_free_name *)captures.items[i])->name));
+    for (size_t i = 0; i < op->n_outputs; i++)
+        NT_TRY(add_write(flow, vertex, i));
+    return NT_OK;
+}
+
+nt_status nt_flow_build(nt_arena *arena, nt_format format, const nt_list *ops, const nt_list *output_names,
+                        nt_flow *flow)
+{
+    *flow = (nt_flow){ .n_vertices = ops->count, .by_name = { .arena = arena } };
+    flow->vertices = nt_arena_alloc(arena, ops->count, sizeof *flow->vertices);
+    if (!flow->vertices)
+        return NT_ERR_MEMORY;
+    for (size_t i = 0; i < ops->count; i++) {
+        flow->vertices[i] = (nt_vertex){ .op = ops->items[i], .index = i };
+        NT_TRY(connect_vertex(flow, format, &flow->vertices[i]));
+    }
+    for (size_t i = 0; i < output_names->count; i++) {
+        nt_edge *edge = NULL;
+        NT_TRY(nt_flow_edge(flow, output_names->items[i], &edge));
+        edge->is_output = true;
+        NT_TRY(nt_list_push(arena, &flow->outputs, edge));
+    }
+    return NT_OK;
+}
+
+nt_status nt_flow_of_model(nt_arena *arena, const nt_model *model, nt_flow *flow)
+{
+    nt_list names = { 0 };
+    for (size_t i = 0; i < model->graph.outputs.count; i++) {
+        const nt_net_port *output = model->graph.outputs.items[i];
+        NT_TRY(nt_list_push(arena, &names, output->value));
+    }
+    return nt_flow_build(arena, model->format, &model->graph.ops, &names, flow);
+}
