@@ -1,1 +1,12 @@
-core_sources += files()
+core_sources += files(
+  'blocks.c',
+  'host.c',
+  'host_values.c',
+  'offer.c',
+  'program.c',
+  'reference.c',
+  'registry.c',
+  'run.c',
+  'sizing.c',
+  'subgraph.c',
+)

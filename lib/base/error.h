@@ -11,6 +11,8 @@ enum {
 /* The arguments may include nt_last_error(). Long text is cut, at a whole UTF-8 character. */
 void nt_error_set(const char *format, ...) NT_PRINTF(1, 2);
 
+void nt_error_clear(void);
+
 /* Puts "CONTEXT: " in front of the current message. */
 void nt_error_prefix(const char *format, ...) NT_PRINTF(1, 2);
 

@@ -1,0 +1,123 @@
+#include "backend/offer.h"
+
+#include "backend/subgraph.h"
+#include "ops/op.h"
+
+/* What lasts for one call of `supports`. */
+typedef struct question {
+    nt_arena arena;
+    nt_host_state host;
+    const nt_lowered *lowered;
+} question;
+
+typedef struct offer_state {
+    nt_offer offer; /* first, so that it leads back here */
+    question *asked;
+    nt_region region;
+} offer_state;
+
+static nt_status list_operands(nt_arena *arena, const nt_vertex *vertex, nt_region *region)
+{
+    nt_name_map seen = { .arena = arena };
+    for (size_t i = 0; i < vertex->n_reads; i++) {
+        const nt_edge *edge = vertex->reads[i];
+        if (!edge || nt_edge_value(region->lowered, edge)->is_constant || nt_name_map_get(&seen, edge->name))
+            continue;
+        NT_TRY(nt_list_push(arena, &region->inputs, edge));
+        if (i + 1 < vertex->n_reads)
+            NT_TRY(nt_name_map_put(&seen, edge->name, edge));
+    }
+    for (size_t i = 0; i < vertex->op->n_outputs; i++) {
+        if (nt_edge_value(region->lowered, vertex->writes[i]))
+            NT_TRY(nt_list_push(arena, &region->outputs, vertex->writes[i]));
+    }
+    return nt_list_push(arena, &region->vertices, vertex);
+}
+
+static nt_status make_offer(question *asked, const nt_vertex *vertex, const nt_offer **offer)
+{
+    offer_state *state = nt_arena_alloc(&asked->arena, 1, sizeof *state);
+    if (!state)
+        return NT_ERR_MEMORY;
+    state->asked = asked;
+    state->region.lowered = asked->lowered;
+    if (!asked->lowered->ops[vertex->index].host_only)
+        NT_TRY(list_operands(&asked->arena, vertex, &state->region));
+    const nt_subgraph *subgraph = NULL;
+    NT_TRY(nt_subgraph_build(&asked->arena, &asked->host.host, &state->region, &subgraph));
+    state->offer = (nt_offer){ .struct_size = sizeof(nt_offer),
+                               .host = &asked->host.host,
+                               .graph = &subgraph->graph,
+                               .source = vertex->op,
+                               .format = asked->lowered->model->format };
+    *offer = &state->offer;
+    return NT_OK;
+}
+
+nt_status nt_find_neighbour(const nt_offer *offer, const nt_value *value, int64_t reader,
+                            const nt_offer **neighbour)
+{
+    const offer_state *state = (const offer_state *)offer;
+    *neighbour = NULL;
+    if (!value || value->index >= offer->graph->n_values || offer->graph->values[value->index] != value)
+        return nt_fail(NT_ERR_ARGUMENT, "a neighbour was asked for by a value of another offer");
+
+    const nt_vertex *vertex = NULL;
+    if (reader == NT_UNKNOWN && value->input_index != NT_UNKNOWN) {
+        const nt_edge *input = state->region.inputs.items[value->input_index];
+        vertex = input->writer;
+    } else if (reader >= 0 && value->output_index != NT_UNKNOWN) {
+        const nt_edge *output = state->region.outputs.items[value->output_index];
+        vertex = (size_t)reader < output->readers.count ? output->readers.items[reader] : NULL;
+    }
+    return vertex ? make_offer(state->asked, vertex, neighbour) : NT_OK;
+}
+
+static nt_status check_bounded(const nt_graph *graph)
+{
+    for (size_t i = 0; i < graph->n_values; i++) {
+        const nt_value *value = graph->values[i];
+        if (value->rank == NT_UNKNOWN)
+            return nt_fail(NT_ERR_UNSUPPORTED, "it needs bounded shapes, and '%s' has no known shape", value->name);
+        for (int axis = 0; axis < value->rank; axis++) {
+            if (value->bounds[axis] == NT_UNKNOWN)
+                return nt_fail(NT_ERR_UNSUPPORTED, "it needs bounded shapes, and the size %s has no upper bound",
+                               value->dim_names[axis]);
+        }
+    }
+    return NT_OK;
+}
+
+static nt_status check_needs(const nt_backend_vtable *vtable, const nt_graph *graph)
+{
+    for (size_t i = 0; i < graph->n_nodes; i++) {
+        const nt_ir_node *node = nt_subgraph_of(graph)->nodes.items[i];
+        if (node->op && node->op->core_version > vtable->core_version)
+            return nt_fail(NT_ERR_UNSUPPORTED, "%s is newer than its core_version", node->op_name);
+    }
+    return vtable->flags & NT_BACKEND_BOUNDED_SHAPES ? check_bounded(graph) : NT_OK;
+}
+
+static nt_status ask(question *asked, const nt_backend *backend, const nt_vertex *vertex)
+{
+    const nt_offer *offer = NULL;
+    NT_TRY(make_offer(asked, vertex, &offer));
+    NT_TRY(check_needs(&backend->vtable, offer->graph));
+    return backend->vtable.supports(backend->state, offer);
+}
+
+nt_status nt_offer_op(const nt_env *env, const nt_backend *backend, const nt_lowered *lowered,
+                      const nt_vertex *vertex)
+{
+    const char *host_only = lowered->ops[vertex->index].host_only;
+    if (host_only)
+        return nt_fail(NT_ERR_UNSUPPORTED, "%s", host_only);
+
+    question asked;
+    asked.lowered = lowered;
+    nt_arena_init(&asked.arena, &env->ctx->allocator);
+    nt_host_begin(&asked.host, env);
+    nt_status status = nt_host_finish(&asked.host, backend, ask(&asked, backend, vertex));
+    nt_arena_clear(&asked.arena);
+    return status;
+}

@@ -1,0 +1,17 @@
+/* Asking a backend whether it takes an op. */
+#ifndef NT_BACKEND_OFFER_H
+#define NT_BACKEND_OFFER_H
+
+#include "backend/host.h"
+#include "eval/lowered.h"
+
+/* NT_OK if the backend takes the op, which is not folded. NT_ERR_UNSUPPORTED if it refuses or can't be offered
+ * it, with the reason as the message. */
+nt_status nt_offer_op(const nt_env *env, const nt_backend *backend, const nt_lowered *lowered,
+                      const nt_vertex *vertex);
+
+/* As nt_offer_reader, or with NT_UNKNOWN as nt_offer_producer. */
+nt_status nt_find_neighbour(const nt_offer *offer, const nt_value *value, int64_t reader,
+                            const nt_offer **neighbour);
+
+#endif

@@ -1,0 +1,191 @@
+#include "backend/program.h"
+
+#include "backend/blocks.h"
+#include "backend/host_values.h"
+#include "backend/sizing.h"
+#include "eval/fold.h"
+
+struct nt_program {
+    nt_arena arena;
+    const nt_backend *backend;
+    const nt_subgraph *subgraph;
+    const bool *is_deciding;
+    const nt_view *const *constants; /* with NT_BACKEND_HOST_VALUES */
+    void *compiled;
+    bool is_compiled;
+    nt_host_state host;
+};
+
+struct nt_plan {
+    nt_ir_graph *sized; /* its arena holds the plan */
+    const nt_program *program;
+    const nt_subgraph *subgraph;
+    nt_host_values values;
+    size_t scratch_bytes;
+    void *prepared;
+    bool is_prepared;
+    nt_host_state host;
+};
+
+static bool wants_host_values(const nt_program *program)
+{
+    return program->backend->vtable.flags & NT_BACKEND_HOST_VALUES;
+}
+
+static nt_status compile(nt_program *program, const nt_env *env, const nt_region *region)
+{
+    const nt_backend *backend = program->backend;
+    NT_TRY(nt_subgraph_build(&program->arena, &program->host.host, region, &program->subgraph));
+    program->is_deciding = nt_find_deciding_values(&program->arena, program->subgraph);
+    if (!program->is_deciding)
+        return NT_ERR_MEMORY;
+    if (wants_host_values(program))
+        NT_TRY(nt_host_values_pin(&program->arena, program->subgraph, &program->constants));
+
+    nt_host_begin(&program->host, env);
+    nt_backend_enter(backend);
+    nt_status status = backend->vtable.compile(backend->state, &program->subgraph->graph, &program->compiled);
+    nt_backend_leave(backend);
+    program->is_compiled = status == NT_OK;
+    return nt_host_finish(&program->host, backend, status);
+}
+
+nt_status nt_program_compile(const nt_env *env, const nt_backend *backend, const nt_region *region,
+                             nt_program **program)
+{
+    *program = nt_alloc(&env->ctx->allocator, 1, sizeof **program);
+    if (!*program)
+        return NT_ERR_MEMORY;
+    nt_arena_init(&(*program)->arena, &env->ctx->allocator);
+    (*program)->backend = backend;
+    nt_status status = compile(*program, env, region);
+    if (status != NT_OK) {
+        nt_program_release(*program);
+        *program = NULL;
+    }
+    return status;
+}
+
+void nt_program_release(nt_program *program)
+{
+    if (!program)
+        return;
+    const nt_backend *backend = program->backend;
+    if (program->is_compiled) {
+        nt_backend_enter(backend);
+        backend->vtable.release(backend->state, program->compiled);
+        nt_backend_leave(backend);
+    }
+    nt_arena_clear(&program->arena);
+    nt_free(&program->arena.allocator, program);
+}
+
+bool nt_program_is_sized_by_data(const nt_program *program, size_t input)
+{
+    return program->is_deciding[program->subgraph->graph.inputs[input]->index];
+}
+
+static nt_status prepare_on_backend(nt_plan *plan)
+{
+    const nt_program *program = plan->program;
+    const nt_backend *backend = program->backend;
+    nt_host_begin(&plan->host, program->host.env);
+    if (!backend->vtable.prepare)
+        return NT_OK;
+    size_t bytes = 0;
+    nt_backend_enter(backend);
+    nt_status status =
+        backend->vtable.prepare(backend->state, program->compiled, &plan->subgraph->graph, &plan->prepared, &bytes);
+    nt_backend_leave(backend);
+    plan->is_prepared = status == NT_OK;
+    NT_TRY(nt_host_finish(&plan->host, backend, status));
+    return nt_reserve_block(&plan->scratch_bytes, bytes, &(size_t){ 0 });
+}
+
+static nt_status prepare(nt_plan *plan, const nt_view *const *inputs)
+{
+    const nt_program *program = plan->program;
+    NT_TRY(nt_size_graph(program->subgraph, program->is_deciding, inputs, plan->sized));
+    NT_TRY(nt_subgraph_build_sized(plan->sized, &plan->host.host, program->subgraph, &plan->subgraph));
+    NT_TRY(prepare_on_backend(plan));
+    if (!wants_host_values(program))
+        return NT_OK;
+    plan->values.constants = program->constants;
+    return nt_host_values_plan(&plan->sized->arena, &plan->subgraph->graph, &plan->values, &plan->scratch_bytes);
+}
+
+nt_status nt_plan_prepare(const nt_program *program, const nt_view *const *inputs, nt_plan **plan)
+{
+    *plan = NULL;
+    nt_ir_graph *sized = NULL;
+    NT_TRY(nt_ir_graph_create(&program->arena.allocator, nt_eval_fold, &sized));
+    nt_plan *made = nt_arena_alloc(&sized->arena, 1, sizeof *made);
+    if (!made) {
+        nt_ir_graph_destroy(sized);
+        return NT_ERR_MEMORY;
+    }
+    made->sized = sized;
+    made->program = program;
+    nt_status status = prepare(made, inputs);
+    if (status == NT_OK)
+        *plan = made;
+    else
+        nt_plan_release(made);
+    return status;
+}
+
+void nt_plan_release(nt_plan *plan)
+{
+    const nt_backend *backend = plan->program->backend;
+    if (plan->is_prepared && backend->vtable.release_plan) {
+        nt_backend_enter(backend);
+        backend->vtable.release_plan(backend->state, plan->program->compiled, plan->prepared);
+        nt_backend_leave(backend);
+    }
+    nt_ir_graph_destroy(plan->sized);
+}
+
+size_t nt_plan_scratch_bytes(const nt_plan *plan)
+{
+    return plan->scratch_bytes;
+}
+
+/* One of unknown rank is left empty, until the backend allocates it. */
+static nt_status size_output(const nt_value *value, nt_tensor *tensor)
+{
+    nt_status status = value->rank == NT_UNKNOWN
+                           ? nt_tensor_resize(tensor, value->dtype ? value->dtype : NT_UINT8, 1, &(int64_t){ 0 })
+                           : nt_tensor_resize(tensor, value->dtype, value->rank, value->dims);
+    return status == NT_OK ? NT_OK : nt_error_wrap(status, "output '%s'", value->name);
+}
+
+nt_status nt_plan_run(const nt_plan *plan, const nt_run *run, const nt_view *const *inputs,
+                      const nt_view *const *outputs, void *scratch)
+{
+    const nt_program *program = plan->program;
+    const nt_backend *backend = program->backend;
+    const nt_graph *graph = &plan->subgraph->graph;
+    for (size_t i = 0; i < graph->n_outputs; i++)
+        NT_TRY(size_output(graph->outputs[i], (nt_tensor *)outputs[i]));
+
+    nt_call_state state; /* not zeroed, as its message is long and this is the hot path */
+    state.run = run;
+    state.call = (nt_call){ .struct_size = sizeof(nt_call),
+                            .host = &state.host.host,
+                            .graph = graph,
+                            .inputs = inputs,
+                            .outputs = outputs,
+                            .plan = plan->prepared,
+                            .scratch = scratch,
+                            .user = run->user };
+    if (wants_host_values(program))
+        nt_host_values_bind(&plan->values, &state.call);
+    nt_host_begin(&state.host, program->host.env);
+
+    nt_backend_enter(backend);
+    nt_status status = nt_run_check(run); /* after the wait for its turn */
+    if (status == NT_OK)
+        status = backend->vtable.run(backend->state, program->compiled, &state.call);
+    nt_backend_leave(backend);
+    return nt_host_finish(&state.host, backend, status);
+}

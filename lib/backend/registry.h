@@ -1,0 +1,31 @@
+/* The backends of a context. One that is registered never changes, and lives as long as the context. */
+#ifndef NT_BACKEND_REGISTRY_H
+#define NT_BACKEND_REGISTRY_H
+
+#include <nettransform/backend.h>
+
+#include "base/context.h"
+
+/* The backend that runs the ops which stay on the host. */
+#define NT_HOST_BACKEND "cpu"
+
+typedef struct nt_backend {
+    struct nt_backend *next;
+    nt_backend_vtable vtable; /* at today's size, with the instance's name */
+    void *state;
+    pthread_mutex_t *lock; /* NULL unless it takes one call at a time */
+} nt_backend;
+
+/* The plain kernels as a backend. It is in no context. */
+extern const nt_backend nt_reference_backend;
+
+nt_status nt_backend_find(nt_context *ctx, const char *name, const nt_backend **backend);
+
+/* Lists the nt_backend entries that a transform cuts for, in priority order. */
+nt_status nt_backends_choose(nt_context *ctx, const nt_settings *settings, nt_arena *arena, nt_list *backends);
+
+/* These go around each call that NT_BACKEND_ONE_AT_A_TIME covers. */
+void nt_backend_enter(const nt_backend *backend);
+void nt_backend_leave(const nt_backend *backend);
+
+#endif

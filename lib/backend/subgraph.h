@@ -1,0 +1,42 @@
+/* The read-only graph that a backend sees, made from some ops of a lowered net. */
+#ifndef NT_BACKEND_SUBGRAPH_H
+#define NT_BACKEND_SUBGRAPH_H
+
+#include <nettransform/backend.h>
+
+#include "eval/lowered.h"
+
+/* Ops that run together. */
+typedef struct nt_region {
+    const nt_lowered *lowered;
+    nt_list vertices; /* of nt_vertex, in order */
+    nt_list inputs;   /* of nt_edge, each once; never a constant */
+    nt_list outputs;  /* of nt_edge, each once */
+} nt_region;
+
+typedef struct nt_subgraph {
+    nt_graph graph; /* first, so that it leads back here */
+    nt_list values; /* of nt_ir_value, as graph.values */
+    nt_list nodes;  /* of nt_ir_node, as graph.nodes */
+
+    const struct nt_subgraph *compiled; /* the one that a sized graph follows; otherwise itself */
+    atomic_size_t *pins;                /* as graph.values, in the compiled one */
+} nt_subgraph;
+
+/* It lives in `arena`, and gives up its pins when that is cleared. The lowered net must outlive it. */
+nt_status nt_subgraph_build(nt_arena *arena, nt_host *host, const nt_region *region, const nt_subgraph **subgraph);
+
+/* The twin of `compiled` on `sized`, a graph with the same values and nodes in the same order. It lives there. */
+nt_status nt_subgraph_build_sized(nt_ir_graph *sized, nt_host *host, const nt_subgraph *compiled,
+                                  const nt_subgraph **subgraph);
+
+static inline const nt_subgraph *nt_subgraph_of(const nt_graph *graph)
+{
+    return (const nt_subgraph *)graph;
+}
+
+/* As nt_value_data and nt_value_data_done. */
+nt_status nt_subgraph_pin(const nt_subgraph *subgraph, const nt_value *value, const nt_view **view);
+void nt_subgraph_unpin(const nt_subgraph *subgraph, const nt_value *value);
+
+#endif
