@@ -102,3 +102,43 @@ nt_status nt_flow_of_model(nt_arena *arena, const nt_model *model, nt_flow *flow
     }
     return nt_flow_build(arena, model->format, &model->graph.ops, &names, flow);
 }
+
+nt_status nt_grouping_init(nt_arena *arena, const nt_flow *flow, nt_grouping *grouping)
+{
+    *grouping = (nt_grouping){ .arena = arena,
+                               .group_of = nt_arena_alloc(arena, flow->n_vertices, sizeof(size_t)),
+                               .listed_by = nt_arena_alloc(arena, flow->edges.count, sizeof(size_t)) };
+    return grouping->group_of && grouping->listed_by ? NT_OK : NT_ERR_MEMORY;
+}
+
+static bool is_needed_outside(const nt_grouping *grouping, const nt_edge *edge, size_t group)
+{
+    for (size_t i = 0; i < edge->readers.count; i++) {
+        const nt_vertex *reader = edge->readers.items[i];
+        size_t other = grouping->group_of[reader->index];
+        if (other != 0 && other != group)
+            return true;
+    }
+    return edge->is_output;
+}
+
+nt_status nt_group_boundary(nt_grouping *grouping, const nt_list *vertices, nt_list *inputs, nt_list *outputs)
+{
+    for (size_t v = 0; v < vertices->count; v++) {
+        const nt_vertex *vertex = vertices->items[v];
+        size_t group = grouping->group_of[vertex->index];
+        for (size_t i = 0; i < vertex->n_reads; i++) {
+            const nt_edge *edge = vertex->reads[i];
+            if (!edge || grouping->listed_by[edge->index] == group ||
+                (edge->writer && grouping->group_of[edge->writer->index] == group))
+                continue;
+            grouping->listed_by[edge->index] = group;
+            NT_TRY(nt_list_push(grouping->arena, inputs, edge));
+        }
+        for (size_t i = 0; i < vertex->op->n_outputs; i++) {
+            if (vertex->writes[i] && is_needed_outside(grouping, vertex->writes[i], group))
+                NT_TRY(nt_list_push(grouping->arena, outputs, vertex->writes[i]));
+        }
+    }
+    return NT_OK;
+}

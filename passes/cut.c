@@ -1,0 +1,113 @@
+/* The cut: groups the ops into stages.
+ *
+ * Stages are numbered, and belong in turn to the host and to each backend. An op joins the earliest stage of its
+ * place that is not before any op that it reads from. Data then flows only to later stages, so there is no cycle.
+ * With one backend an op reaches the nth partition only if some path to it has n separate supported runs, so no
+ * cut has fewer. Stage 0 holds the folded ops. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "passes/pass.h"
+
+typedef struct staged_op {
+    size_t stage;
+    const nt_vertex *vertex;
+} staged_op;
+
+/* 0 for the host, and then the backends by priority. */
+static size_t turn_of(const nt_rewrite *rw, const nt_backend *backend)
+{
+    for (size_t i = 0; i < rw->backends.count; i++) {
+        if (rw->backends.items[i] == backend)
+            return i + 1;
+    }
+    return 0;
+}
+
+static size_t earliest_stage(const nt_rewrite *rw, const nt_vertex *vertex, const staged_op *ops)
+{
+    if (rw->lowered->ops[vertex->index].state == NT_OP_FOLDED)
+        return 0;
+    size_t earliest = 1;
+    for (size_t i = 0; i < vertex->n_reads; i++) {
+        const nt_vertex *writer = vertex->reads[i] ? vertex->reads[i]->writer : NULL;
+        if (writer && ops[writer->index].stage > earliest)
+            earliest = ops[writer->index].stage;
+    }
+    size_t turns = rw->backends.count + 1;
+    size_t wait = (turn_of(rw, rw->decisions[vertex->index].backend) + turns - (earliest - 1) % turns) % turns;
+    return earliest + wait;
+}
+
+static int by_stage_then_order(const void *left, const void *right)
+{
+    const staged_op *a = left;
+    const staged_op *b = right;
+    if (a->stage != b->stage)
+        return a->stage < b->stage ? -1 : 1;
+    return a->vertex->index < b->vertex->index ? -1 : a->vertex->index > b->vertex->index;
+}
+
+static nt_status list_stages(nt_rewrite *rw, const staged_op *ops, size_t count, nt_grouping *grouping)
+{
+    nt_stage *stage = NULL;
+    for (size_t i = 0; i < count; i++) {
+        const nt_vertex *vertex = ops[i].vertex;
+        if (i == 0 || ops[i].stage != ops[i - 1].stage) {
+            stage = nt_arena_alloc(&rw->arena, 1, sizeof *stage);
+            if (!stage)
+                return NT_ERR_MEMORY;
+            stage->backend = rw->decisions[vertex->index].backend;
+            NT_TRY(nt_list_push(&rw->arena, &rw->stages, stage));
+        }
+        NT_TRY(nt_list_push(&rw->arena, &stage->vertices, vertex));
+        grouping->group_of[vertex->index] = rw->stages.count;
+    }
+    return NT_OK;
+}
+
+static nt_status return_to_host(nt_rewrite *rw, nt_stage *stage, const char *reason)
+{
+    if (!reason)
+        return NT_ERR_MEMORY;
+    stage->backend = NULL;
+    for (size_t i = 0; i < stage->vertices.count; i++) {
+        const nt_vertex *vertex = stage->vertices.items[i];
+        rw->decisions[vertex->index] = (nt_decision){ .reason = reason };
+    }
+    return NT_OK;
+}
+
+static nt_status settle_partition(nt_rewrite *rw, nt_stage *stage, nt_grouping *grouping)
+{
+    int64_t min_ops = rw->env.settings.number[NT_OPTION_MIN_OPS];
+    if (stage->vertices.count < (uint64_t)min_ops)
+        return return_to_host(rw, stage,
+                              nt_arena_printf(&rw->arena, "its partition would have %zu of the %" PRId64
+                                              " ops that min_ops asks for", stage->vertices.count, min_ops));
+    NT_TRY(nt_group_boundary(grouping, &stage->vertices, &stage->inputs, &stage->outputs));
+    if (stage->outputs.count == 0)
+        return return_to_host(rw, stage, "nothing reads what its partition would compute");
+    return NT_OK;
+}
+
+nt_status nt_pass_cut(nt_rewrite *rw)
+{
+    const nt_flow *flow = &rw->lowered->flow;
+    staged_op *ops = nt_arena_alloc(&rw->arena, flow->n_vertices, sizeof *ops);
+    if (!ops)
+        return NT_ERR_MEMORY;
+    for (size_t i = 0; i < flow->n_vertices; i++)
+        ops[i] = (staged_op){ earliest_stage(rw, &flow->vertices[i], ops), &flow->vertices[i] };
+    qsort(ops, flow->n_vertices, sizeof *ops, by_stage_then_order);
+
+    nt_grouping grouping;
+    NT_TRY(nt_grouping_init(&rw->arena, flow, &grouping));
+    NT_TRY(list_stages(rw, ops, flow->n_vertices, &grouping));
+    for (size_t i = 0; i < rw->stages.count; i++) {
+        nt_stage *stage = rw->stages.items[i];
+        if (stage->backend)
+            NT_TRY(settle_partition(rw, stage, &grouping));
+    }
+    return NT_OK;
+}

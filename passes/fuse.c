@@ -1,0 +1,92 @@
+/* Puts the net in the order of its stages, with one Onnxifi op for each partition. */
+#include "passes/pass.h"
+
+/* An Onnxifi op's inputs come in this order. */
+typedef enum input_kind {
+    INPUT_FED,
+    INPUT_FOLDED,
+    INPUT_WEIGHT,
+    INPUT_KINDS
+} input_kind;
+
+static input_kind kind_of(const nt_lowered *lowered, const nt_edge *edge)
+{
+    if (!nt_edge_value(lowered, edge)->is_constant)
+        return INPUT_FED;
+    return edge->writer ? INPUT_FOLDED : INPUT_WEIGHT;
+}
+
+static nt_status order_inputs(nt_rewrite *rw, const nt_stage *stage, nt_list *inputs, size_t *n_weights)
+{
+    for (input_kind kind = INPUT_FED; kind < INPUT_KINDS; kind++) {
+        for (size_t i = 0; i < stage->inputs.count; i++) {
+            if (kind_of(rw->lowered, stage->inputs.items[i]) != kind)
+                continue;
+            NT_TRY(nt_list_push(&rw->arena, inputs, stage->inputs.items[i]));
+            *n_weights += kind == INPUT_WEIGHT;
+        }
+    }
+    return NT_OK;
+}
+
+static nt_status describe_edges(nt_rewrite *rw, const nt_list *edges, const char *const **names_of_edges,
+                                const nt_port **ports_of_edges)
+{
+    nt_arena *arena = &rw->model->arena;
+    const char **names = nt_arena_alloc(arena, edges->count, sizeof *names);
+    nt_port *ports = nt_arena_alloc(arena, edges->count, sizeof *ports);
+    if (!names || !ports)
+        return NT_ERR_MEMORY;
+    for (size_t i = 0; i < edges->count; i++) {
+        const nt_edge *edge = edges->items[i];
+        nt_port port = { .name = edge->name };
+        NT_TRY(nt_type_describe(&rw->arena, rw->lowered->graph->dims, &nt_edge_value(rw->lowered, edge)->type, &port));
+        NT_TRY(nt_port_copy(arena, &port, &ports[i]));
+        names[i] = edge->name;
+    }
+    *names_of_edges = names;
+    *ports_of_edges = ports;
+    return NT_OK;
+}
+
+static nt_status list_ops(nt_arena *arena, const nt_stage *stage, nt_list *ops)
+{
+    for (size_t i = 0; i < stage->vertices.count; i++)
+        NT_TRY(nt_list_push(arena, ops, ((const nt_vertex *)stage->vertices.items[i])->op));
+    return NT_OK;
+}
+
+static nt_status add_fused_op(nt_rewrite *rw, const nt_stage *stage, nt_list *ops)
+{
+    nt_arena *arena = &rw->model->arena;
+    nt_net_op *op = NULL;
+    NT_TRY(nt_model_new_op(rw->model, &(nt_net_op){ .type = NT_CUT_TYPE }, &op));
+    nt_op_detail *detail = (nt_op_detail *)op->detail;
+    op->backend = nt_arena_strdup(arena, stage->backend->vtable.name);
+    if (!op->backend)
+        return NT_ERR_MEMORY;
+
+    nt_list body = { 0 };
+    NT_TRY(list_ops(arena, stage, &body));
+    op->body = (const nt_net_op *const *)body.items;
+    op->n_body = body.count;
+
+    nt_list inputs = { 0 };
+    NT_TRY(order_inputs(rw, stage, &inputs, &detail->n_weights));
+    NT_TRY(describe_edges(rw, &inputs, &op->inputs, &detail->input_ports));
+    NT_TRY(describe_edges(rw, &stage->outputs, &op->outputs, &detail->output_ports));
+    op->n_inputs = inputs.count;
+    op->n_outputs = stage->outputs.count;
+    return nt_list_push(arena, ops, op);
+}
+
+nt_status nt_pass_fuse(nt_rewrite *rw)
+{
+    nt_list ops = { 0 };
+    for (size_t i = 0; i < rw->stages.count; i++) {
+        const nt_stage *stage = rw->stages.items[i];
+        NT_TRY(stage->backend ? add_fused_op(rw, stage, &ops) : list_ops(&rw->model->arena, stage, &ops));
+    }
+    rw->model->graph.ops = ops;
+    return NT_OK;
+}

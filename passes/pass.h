@@ -1,0 +1,53 @@
+/* What the passes share. pipeline.c lists them in order. */
+#ifndef NT_PASSES_PASS_H
+#define NT_PASSES_PASS_H
+
+#include "backend/host.h"
+#include "eval/lowered.h"
+
+/* Where one op goes. */
+typedef struct nt_decision {
+    const nt_backend *backend; /* NULL for the host */
+    const char *reason;        /* why it is on the host */
+} nt_decision;
+
+/* Ops that run one after another in one place. */
+typedef struct nt_stage {
+    const nt_backend *backend; /* NULL for the host; otherwise it is a partition */
+    nt_list vertices;          /* of nt_vertex */
+    nt_list inputs;            /* of nt_edge, constants included */
+    nt_list outputs;           /* of nt_edge */
+} nt_stage;
+
+typedef struct nt_rewrite {
+    nt_arena arena; /* for what doesn't outlive the passes */
+    nt_workspace *ws;
+    nt_model *model;      /* derived from the net's, so the passes may edit it */
+    bool remembers_cuts; /* ops that are taken out of an Onnxifi op point back to it */
+
+    /* A transform's alone. */
+    nt_env env;
+    const nt_shape_hints *hints;
+    const nt_blocklist *blocklist;
+    nt_lowered *lowered;    /* from bound shape inference on; the net as it was before it is fused */
+    nt_list backends;       /* of nt_backend, by priority; from the filter on */
+    nt_decision *decisions; /* as lowered->ops; from the filter on */
+    nt_list stages;         /* of nt_stage, in the order that they run; from the cut on */
+} nt_rewrite;
+
+nt_status nt_pass_dissolve(nt_rewrite *rw);
+nt_status nt_pass_ssa(nt_rewrite *rw);
+nt_status nt_pass_op_index(nt_rewrite *rw);
+nt_status nt_pass_sort(nt_rewrite *rw);
+nt_status nt_pass_bound_shapes(nt_rewrite *rw);
+nt_status nt_pass_merge_fp16(nt_rewrite *rw);
+nt_status nt_pass_filter(nt_rewrite *rw);
+nt_status nt_pass_cut(nt_rewrite *rw);
+nt_status nt_pass_fuse(nt_rewrite *rw);
+
+/* The first of `count` positions after the largest that an op of the model has. */
+nt_status nt_reserve_positions(const nt_model *model, size_t count, int64_t *first);
+
+nt_status nt_report_create(const nt_rewrite *rw, nt_report **report);
+
+#endif

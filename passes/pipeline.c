@@ -1,0 +1,91 @@
+#include "passes/pipeline.h"
+
+#include "base/checked.h"
+#include "ir/validate.h"
+#include "passes/pass.h"
+
+typedef enum validation {
+    VALIDATE_NEVER,  /* the net need not be valid yet, or the pass doesn't change it */
+    VALIDATE_ALWAYS, /* its result is what the user gets */
+    VALIDATE_IF_ASKED
+} validation;
+
+typedef struct pass {
+    const char *name;
+    nt_status (*run)(nt_rewrite *rw);
+    validation validation;
+} pass;
+
+/* These make any net one that the others can work on. The predictor runs them too. */
+static const pass flattening[] = {
+    { "dissolve", nt_pass_dissolve, VALIDATE_NEVER },
+    { "ssa", nt_pass_ssa, VALIDATE_NEVER },
+    { "op-index", nt_pass_op_index, VALIDATE_NEVER },
+    { "sort", nt_pass_sort, VALIDATE_NEVER },
+};
+
+static const pass cutting[] = {
+    { "bound-shapes", nt_pass_bound_shapes, VALIDATE_NEVER },
+    { "merge-fp16", nt_pass_merge_fp16, VALIDATE_IF_ASKED },
+    { "filter", nt_pass_filter, VALIDATE_NEVER },
+    { "cut", nt_pass_cut, VALIDATE_NEVER },
+    { "fuse", nt_pass_fuse, VALIDATE_ALWAYS },
+};
+
+static nt_status run_passes(nt_rewrite *rw, const pass *passes, size_t count)
+{
+    bool is_asked = rw->env.settings.number[NT_OPTION_VALIDATE];
+    for (const pass *p = passes; p < passes + count; p++) {
+        NT_TRY(p->run(rw));
+        if (p->validation == VALIDATE_NEVER || (p->validation == VALIDATE_IF_ASKED && !is_asked))
+            continue;
+        nt_status status = nt_model_validate(rw->ws, rw->model);
+        if (status != NT_OK)
+            return nt_error_wrap(status, "after the pass %s", p->name);
+    }
+    return NT_OK;
+}
+
+static nt_status flatten(nt_rewrite *rw, nt_model *model)
+{
+    NT_TRY(nt_model_derive(model, &rw->model));
+    if (rw->hints)
+        NT_TRY(nt_hint_set_put_all(&rw->model->arena, &rw->model->hints, &rw->hints->set));
+    NT_TRY(run_passes(rw, flattening, NT_COUNT_OF(flattening)));
+    return nt_model_validate(rw->ws, rw->model);
+}
+
+static nt_status finish(nt_rewrite *rw, nt_status status, nt_model **result)
+{
+    nt_lowered_destroy(rw->lowered);
+    nt_arena_clear(&rw->arena);
+    if (status != NT_OK)
+        nt_model_release(rw->model);
+    *result = status == NT_OK ? rw->model : NULL;
+    return status;
+}
+
+nt_status nt_model_flatten(nt_workspace *ws, nt_model *model, nt_model **flat)
+{
+    nt_rewrite rw = { .ws = ws, .remembers_cuts = true };
+    nt_arena_init(&rw.arena, &model->arena.allocator);
+    return finish(&rw, flatten(&rw, model), flat);
+}
+
+static nt_status transform(nt_rewrite *rw, nt_model *model, const nt_options *options, nt_report **report)
+{
+    NT_TRY(nt_settings_resolve(rw->env.ctx, options, &rw->arena, &rw->env.settings));
+    NT_TRY(flatten(rw, model));
+    NT_TRY(run_passes(rw, cutting, NT_COUNT_OF(cutting)));
+    rw->model->is_transformed = true;
+    return report ? nt_report_create(rw, report) : NT_OK;
+}
+
+nt_status nt_model_transform(nt_workspace *ws, nt_model *model, const nt_shape_hints *hints,
+                             const nt_blocklist *blocklist, const nt_options *options, nt_model **transformed,
+                             nt_report **report)
+{
+    nt_rewrite rw = { .ws = ws, .env.ctx = nt_workspace_context(ws), .hints = hints, .blocklist = blocklist };
+    nt_arena_init(&rw.arena, &model->arena.allocator);
+    return finish(&rw, transform(&rw, model, options, report), transformed);
+}

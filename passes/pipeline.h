@@ -1,0 +1,16 @@
+/* Running the passes. Each call gives a new model, and leaves the old one as it was. */
+#ifndef NT_PASSES_PIPELINE_H
+#define NT_PASSES_PIPELINE_H
+
+#include "ir/model.h"
+
+/* A valid model with no Onnxifi ops, in SSA form, numbered and in order. An op that was in an Onnxifi op has that
+ * as its detail->cut. */
+nt_status nt_model_flatten(nt_workspace *ws, nt_model *model, nt_model **flat);
+
+/* As nt_transform_with. */
+nt_status nt_model_transform(nt_workspace *ws, nt_model *model, const nt_shape_hints *hints,
+                             const nt_blocklist *blocklist, const nt_options *options, nt_model **transformed,
+                             nt_report **report);
+
+#endif

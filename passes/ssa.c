@@ -1,0 +1,131 @@
+/* Gives each write in a Caffe2 net a name of its own, as ONNX has by definition.
+ *
+ * It renames as little as it can. What comes from outside keeps its name, and otherwise the last write does, so
+ * inputs, weights, outputs and hints go on meaning what they did. */
+#include "ir/free_names.h"
+#include "passes/names.h"
+#include "passes/pass.h"
+
+typedef struct blob {
+    const char *name;
+    const char *current; /* the name of its latest write, as the walk goes */
+    size_t writes_left;
+    bool is_free;   /* it is read before any op writes it */
+    bool is_result; /* its last write is an op's first output, and nothing reads that */
+} blob;
+
+typedef struct renamer {
+    nt_model *model;
+    nt_arena *arena;
+    nt_list blobs; /* in order of first mention */
+    nt_name_map by_name;
+    nt_names names;
+} renamer;
+
+static nt_status find_blob(renamer *r, const char *name, bool is_read, blob **found)
+{
+    *found = nt_name_map_get(&r->by_name, name);
+    if (*found)
+        return NT_OK;
+    *found = nt_arena_copy(r->arena, &(blob){ .name = name, .current = name, .is_free = is_read && *name }, 1,
+                           sizeof **found);
+    if (!*found)
+        return NT_ERR_MEMORY;
+    NT_TRY(nt_list_push(r->arena, &r->blobs, *found));
+    return nt_name_map_put(&r->by_name, name, *found);
+}
+
+static nt_status survey_op(renamer *r, const nt_net_op *op)
+{
+    if (nt_next_graphs(op, &(size_t){ 0 }))
+        return nt_fail(NT_ERR_UNSUPPORTED, "%s holds a nested net, and Caffe2 control flow is not supported",
+                       nt_net_op_label(op).text);
+    blob *b = NULL;
+    for (size_t i = 0; i < op->n_inputs; i++) {
+        NT_TRY(find_blob(r, op->inputs[i], true, &b));
+        b->is_result = false;
+    }
+    for (size_t i = 0; i < op->n_outputs; i++) {
+        NT_TRY(find_blob(r, op->outputs[i], false, &b));
+        b->writes_left++;
+        b->is_result = i == 0 && *b->name;
+    }
+    return NT_OK;
+}
+
+/* Caffe2 nets often leave out external_input, external_output or both. */
+static nt_status infer_missing_ports(const renamer *r)
+{
+    nt_net_graph *graph = &r->model->graph;
+    bool lacks_inputs = graph->inputs.count == 0;
+    bool lacks_outputs = graph->outputs.count == 0;
+    for (size_t i = 0; i < r->blobs.count; i++) {
+        const blob *b = r->blobs.items[i];
+        if (lacks_inputs && b->is_free)
+            NT_TRY(nt_model_add_port(r->model, &graph->inputs, b->name));
+        if (lacks_outputs && b->is_result)
+            NT_TRY(nt_model_add_port(r->model, &graph->outputs, b->name));
+    }
+    return NT_OK;
+}
+
+static nt_status ensure_draft(const renamer *r, size_t index, nt_op_draft **draft)
+{
+    return *draft ? NT_OK : nt_model_edit_op(r->model, &r->model->graph.ops, index, draft);
+}
+
+static nt_status rename_op(renamer *r, size_t index)
+{
+    const nt_net_op *op = r->model->graph.ops.items[index];
+    nt_op_draft *draft = NULL;
+    for (size_t i = 0; i < op->n_inputs; i++) {
+        const blob *b = nt_name_map_get(&r->by_name, op->inputs[i]);
+        if (b->current == b->name)
+            continue;
+        NT_TRY(ensure_draft(r, index, &draft));
+        draft->inputs[i] = b->current;
+    }
+    for (size_t i = 0; i < op->n_outputs; i++) {
+        blob *b = nt_name_map_get(&r->by_name, op->outputs[i]);
+        b->current = b->name;
+        if (!*b->name || (--b->writes_left == 0 && !b->is_free))
+            continue;
+        NT_TRY(nt_names_take(&r->names, b->name, &b->current));
+        NT_TRY(ensure_draft(r, index, &draft));
+        draft->outputs[i] = b->current;
+    }
+    return NT_OK;
+}
+
+/* An output that overwrites an input keeps its name for callers, and has another inside. */
+static nt_status redirect_outputs(const renamer *r)
+{
+    nt_list *outputs = &r->model->graph.outputs;
+    for (size_t i = 0; i < outputs->count; i++) {
+        const nt_net_port *output = outputs->items[i];
+        const blob *b = nt_name_map_get(&r->by_name, output->value);
+        if (!b || b->current == b->name)
+            continue;
+        nt_net_port *copy = nt_arena_copy(&r->model->arena, output, 1, sizeof *copy);
+        if (!copy)
+            return NT_ERR_MEMORY;
+        copy->value = b->current;
+        outputs->items[i] = copy;
+    }
+    return NT_OK;
+}
+
+nt_status nt_pass_ssa(nt_rewrite *rw)
+{
+    if (rw->model->format != NT_FORMAT_CAFFE2)
+        return NT_OK;
+    const nt_list *ops = &rw->model->graph.ops;
+    renamer r = { .model = rw->model, .arena = &rw->arena, .by_name = { .arena = &rw->arena } };
+    for (size_t i = 0; i < ops->count; i++)
+        NT_TRY(survey_op(&r, ops->items[i]));
+    NT_TRY(infer_missing_ports(&r));
+    NT_TRY(nt_names_collect(&rw->arena, rw->model, &r.names));
+    for (size_t i = 0; i < ops->count; i++)
+        NT_TRY(rename_op(&r, i));
+    return redirect_outputs(&r);
+}
