@@ -23,6 +23,11 @@ void nt_error_set(const char *format, ...)
     memcpy(message, text, buffer.size + 1);
 }
 
+void nt_error_clear(void)
+{
+    message[0] = '\0';
+}
+
 void nt_error_prefix(const char *format, ...)
 {
     /* The cause comes last, so a long prefix gives way to it. */

@@ -11,8 +11,7 @@ const char *nt_port_symbol(const nt_port *port, int axis)
     return is_anonymous ? NULL : name;
 }
 
-/* "float32[batch,3]" */
-static nt_shape_text format_port(const nt_port *port)
+nt_shape_text nt_port_format(const nt_port *port)
 {
     nt_shape_text result;
     nt_text_buffer buffer = nt_text_begin(result.text, sizeof result.text);
@@ -83,7 +82,7 @@ static nt_status check_hint(const nt_port *hint, const nt_port *known, bool may_
     if (!contradicts(hint, known, may_widen))
         return NT_OK;
     return nt_fail(NT_ERR_SHAPE, "'%s' is given as %s, which contradicts the net: there it is %s", hint->name,
-                   format_port(hint).text, format_port(known).text);
+                   nt_port_format(hint).text, nt_port_format(known).text);
 }
 
 static nt_status check_declared_bounds(const nt_model *model, const nt_port *hint, const nt_port *declared)
@@ -93,7 +92,7 @@ static nt_status check_declared_bounds(const nt_model *model, const nt_port *hin
         int64_t bound = symbol ? nt_hint_set_bound(&model->hints, symbol) : NT_UNKNOWN;
         if (bound != NT_UNKNOWN && hint->dims[axis] > bound)
             return nt_fail(NT_ERR_SHAPE, "'%s' is given as %s, but '%s' is at most %" PRId64, hint->name,
-                           format_port(hint).text, symbol, bound);
+                           nt_port_format(hint).text, symbol, bound);
     }
     return NT_OK;
 }

@@ -22,4 +22,7 @@ nt_status nt_check_result_hint(const nt_lowered *lowered, const nt_edge *edge);
 /* The symbol for an axis that varies. NULL if it has no name, or one that exporters use for "any size". */
 const char *nt_port_symbol(const nt_port *port, int axis);
 
+/* "float32[batch,3]", for messages. */
+nt_shape_text nt_port_format(const nt_port *port);
+
 #endif

@@ -1,1 +1,8 @@
-core_sources += files()
+core_sources += files(
+  'bindings.c',
+  'cache.c',
+  'execute.c',
+  'frame.c',
+  'predictor.c',
+  'schedule.c',
+)

@@ -1,5 +1,7 @@
 #include "tests/lower/fixture.h"
 
+#include "eval/fold.h"
+
 #include "tests/support/suite.h"
 
 static nt_ir_value *make_input(nt_ir_graph *graph, const char *shape)

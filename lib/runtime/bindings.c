@@ -1,0 +1,172 @@
+/* A run as its caller sees it: checking the tensors that it is given, and handing back the results. */
+#include <inttypes.h>
+
+#include "eval/bind.h"
+#include "runtime/frame.h"
+#include "runtime/predictor.h"
+
+static nt_status fail_unknown_name(const nt_port_list *list, const char *name)
+{
+    char names[NT_MESSAGE_SIZE];
+    nt_text_buffer buffer = nt_text_begin(names, sizeof names);
+    for (size_t i = 0; i < list->count; i++)
+        nt_text_append(&buffer, "%s'%s'", i > 0 ? ", " : "", list->ports[i].name);
+    return nt_fail(NT_ERR_ARGUMENT, "the net has no %s '%s'; it has %s", list->role, name,
+                   list->count > 0 ? names : "none");
+}
+
+/* The port for the binding at `position`. */
+static nt_status find_port(const nt_port_list *list, const char *name, size_t position, size_t *index)
+{
+    *index = position;
+    if (position < list->count && (!name || strcmp(name, list->ports[position].name) == 0))
+        return NT_OK;
+    if (!name)
+        return nt_fail(NT_ERR_ARGUMENT, "%s %zu has no name, and the net has only %zu", list->role, position,
+                       list->count);
+    const nt_port *port = nt_name_map_get(&list->by_name, name);
+    if (!port)
+        return fail_unknown_name(list, name);
+    *index = (size_t)(port - list->ports);
+    return NT_OK;
+}
+
+static nt_status fail_shape(const nt_port *port, const nt_view *view)
+{
+    return nt_fail(NT_ERR_ARGUMENT, "input '%s' has shape %s, but the net takes %s", port->name,
+                   nt_shape_format(view->rank, view->dims).text, nt_port_format(port).text);
+}
+
+static nt_status check_input(const nt_port *port, const nt_view *view)
+{
+    if (view->location.kind != NT_MEMORY_HOST)
+        return nt_fail(NT_ERR_UNSUPPORTED, "input '%s' is in device memory, and host memory is needed", port->name);
+    if (port->dtype != NT_UNDEFINED && view->dtype != port->dtype)
+        return nt_fail(NT_ERR_ARGUMENT, "input '%s' is %s, but must be %s", port->name, nt_dtype_name(view->dtype),
+                       nt_dtype_name(port->dtype));
+    if (port->rank != NT_UNKNOWN && view->rank != port->rank)
+        return fail_shape(port, view);
+    for (int axis = 0; axis < port->rank; axis++) {
+        if (port->dims[axis] != NT_UNKNOWN && view->dims[axis] != port->dims[axis])
+            return fail_shape(port, view);
+        if (port->bounds[axis] != NT_UNKNOWN && view->dims[axis] > port->bounds[axis])
+            return nt_fail(NT_ERR_ARGUMENT, "input '%s' has shape %s, but '%s' is at most %" PRId64, port->name,
+                           nt_shape_format(view->rank, view->dims).text, port->dim_names[axis], port->bounds[axis]);
+    }
+    return NT_OK;
+}
+
+static nt_status check_tie(const nt_port *ports, const nt_view *const *inputs, const nt_tie *tie)
+{
+    int64_t first = inputs[tie->first->input]->dims[tie->first->axis];
+    int64_t size = inputs[tie->input]->dims[tie->axis];
+    if (size == first)
+        return NT_OK;
+    return nt_fail(NT_ERR_ARGUMENT, "'%s' is %" PRId64 " in input '%s', but %" PRId64 " in input '%s'",
+                   ports[tie->input].dim_names[tie->axis], first, ports[tie->first->input].name, size,
+                   ports[tie->input].name);
+}
+
+static nt_status bind_inputs(const nt_predictor *p, const nt_binding *bindings, size_t count, nt_frame *frame)
+{
+    const nt_port *ports = p->inputs.ports;
+    for (size_t i = 0; i < count; i++) {
+        size_t index = 0;
+        NT_TRY(find_port(&p->inputs, bindings[i].name, i, &index));
+        if (!bindings[i].tensor)
+            return nt_fail(NT_ERR_ARGUMENT, "the tensor for input '%s' is NULL", ports[index].name);
+        if (frame->inputs[index])
+            return nt_fail(NT_ERR_ARGUMENT, "input '%s' is given twice", ports[index].name);
+        frame->inputs[index] = &bindings[i].tensor->view;
+        NT_TRY(check_input(&ports[index], frame->inputs[index]));
+    }
+    for (size_t i = 0; i < p->inputs.count; i++) {
+        if (!frame->inputs[i])
+            return nt_fail(NT_ERR_ARGUMENT, "input '%s' is missing", ports[i].name);
+    }
+    for (size_t i = 0; i < p->ties.count; i++)
+        NT_TRY(check_tie(ports, frame->inputs, p->ties.items[i]));
+    return NT_OK;
+}
+
+/* Whether writing to `output` could change the first `bytes` of `other`. */
+static bool overlaps(const nt_tensor *output, const nt_view *other, size_t bytes)
+{
+    uintptr_t start = (uintptr_t)output->view.data;
+    uintptr_t other_start = (uintptr_t)other->data;
+    bool share_bytes = start < other_start + bytes && other_start < start + output->capacity;
+    return other == &output->view || (share_bytes && bytes > 0 && output->capacity > 0);
+}
+
+static nt_status check_output(const nt_predictor *p, const nt_frame *frame, const char *name, const nt_tensor *tensor)
+{
+    if (tensor->view.location.kind != NT_MEMORY_HOST)
+        return nt_fail(NT_ERR_UNSUPPORTED, "output '%s' is in device memory, and host memory is needed", name);
+    if (tensor->is_frozen)
+        return nt_fail(NT_ERR_ARGUMENT, "output '%s' can't go into a tensor that has been in a workspace", name);
+    for (size_t i = 0; i < p->inputs.count; i++) {
+        const nt_view *input = frame->inputs[i];
+        if (overlaps(tensor, input, nt_dtype_bytes(input->dtype, input->count)))
+            return nt_fail(NT_ERR_ARGUMENT, "output '%s' overlaps input '%s'", name, p->inputs.ports[i].name);
+    }
+    for (size_t i = 0; i < p->outputs.count; i++) {
+        const nt_tensor *other = frame->outputs[i];
+        if (other && overlaps(tensor, &other->view, other->capacity))
+            return nt_fail(NT_ERR_ARGUMENT, "output '%s' overlaps output '%s'", name, p->outputs.ports[i].name);
+    }
+    return NT_OK;
+}
+
+static nt_status bind_output(const nt_predictor *p, const nt_binding *binding, size_t position, nt_frame *frame)
+{
+    size_t index = 0;
+    NT_TRY(find_port(&p->outputs, binding->name, position, &index));
+    const char *name = p->outputs.ports[index].name;
+    if (frame->outputs[index])
+        return nt_fail(NT_ERR_ARGUMENT, "output '%s' is asked for twice", name);
+    if (!binding->tensor)
+        return nt_tensor_new(&p->arena.allocator, NT_UINT8, 1, &(int64_t){ 0 }, &frame->outputs[index]);
+    NT_TRY(check_output(p, frame, name, binding->tensor));
+    frame->outputs[index] = binding->tensor;
+    return NT_OK;
+}
+
+/* Gives the caller the tensors that were made for these bindings, or after a failure releases them. */
+static void hand_over(const nt_predictor *p, const nt_frame *frame, nt_binding *bindings, size_t count, bool is_done)
+{
+    for (size_t i = 0; i < count; i++) {
+        size_t index = 0;
+        if (bindings[i].tensor || find_port(&p->outputs, bindings[i].name, i, &index) != NT_OK)
+            continue;
+        if (is_done)
+            bindings[i].tensor = frame->outputs[index];
+        else
+            nt_tensor_release(frame->outputs[index]);
+    }
+}
+
+nt_status nt_predictor_run(nt_predictor *predictor, const nt_binding *inputs, size_t n_inputs, nt_binding *outputs,
+                           size_t n_outputs, const nt_run_options *options)
+{
+    NT_REQUIRE(predictor);
+    if (n_inputs > 0)
+        NT_REQUIRE(inputs);
+    if (n_outputs > 0)
+        NT_REQUIRE(outputs);
+    nt_run run;
+    nt_frame *frame = NULL;
+    NT_TRY(nt_run_begin(options, &run));
+    NT_TRY(nt_frame_take(predictor->schedule, &frame));
+
+    nt_status status = bind_inputs(predictor, inputs, n_inputs, frame);
+    size_t n_bound = 0;
+    while (status == NT_OK && n_bound < n_outputs) {
+        status = bind_output(predictor, &outputs[n_bound], n_bound, frame);
+        n_bound += status == NT_OK;
+    }
+    if (status == NT_OK)
+        status = nt_frame_execute(predictor->schedule, frame, &run);
+    hand_over(predictor, frame, outputs, n_bound, status == NT_OK);
+    nt_frame_put_back(predictor->schedule, frame);
+    return status;
+}

@@ -1,0 +1,137 @@
+/* Running a schedule, segment by segment. */
+#include "runtime/frame.h"
+
+/* One segment in one run. */
+typedef struct step {
+    const nt_schedule *schedule;
+    nt_segment *segment;
+    const nt_view *const *inputs;
+    const nt_view *const *outputs; /* the views of tensors */
+} step;
+
+/* With a NULL key it only counts. */
+static size_t append_to_key(unsigned char *key, size_t size, const void *part, size_t part_size)
+{
+    if (key && part_size > 0)
+        memcpy(key + size, part, part_size);
+    return size + part_size;
+}
+
+/* Writes all that the segment's plan or inner schedule depends on, and returns its size. */
+static size_t write_key(const step *s, unsigned char *key)
+{
+    const nt_segment *segment = s->segment;
+    size_t size = 0;
+    for (size_t i = 0; i < segment->region.inputs.count; i++) {
+        const nt_view *input = s->inputs[i];
+        const int32_t type[] = { (int32_t)input->dtype, input->rank };
+        if (segment->kind != NT_SEGMENT_COMPILED)
+            size = append_to_key(key, size, type, sizeof type);
+        if (segment->kind != NT_SEGMENT_NEEDS_RANKS)
+            size = append_to_key(key, size, input->dims, (size_t)input->rank * sizeof *input->dims);
+        if (segment->kind == NT_SEGMENT_COMPILED && nt_program_is_sized_by_data(segment->program, i))
+            size = append_to_key(key, size, input->data, nt_dtype_bytes(input->dtype, input->count));
+    }
+    return size;
+}
+
+static nt_status make_item(const void *argument, void **item)
+{
+    const step *s = argument;
+    if (s->segment->kind == NT_SEGMENT_COMPILED) {
+        nt_plan *plan = NULL;
+        NT_TRY(nt_plan_prepare(s->segment->program, s->inputs, &plan));
+        *item = plan;
+    } else {
+        nt_schedule *inner = NULL;
+        NT_TRY(nt_schedule_create_inner(s->schedule, s->segment, s->inputs, &inner));
+        *item = inner;
+    }
+    return NT_OK;
+}
+
+static nt_status run_plan(const step *s, const nt_plan *plan, nt_frame *frame, const nt_run *run)
+{
+    NT_TRY(nt_frame_reserve(frame, &frame->scratch, nt_plan_scratch_bytes(plan)));
+    return nt_plan_run(plan, run, s->inputs, s->outputs, frame->scratch.data);
+}
+
+static nt_status run_inner(const step *s, nt_schedule *inner, const nt_run *run)
+{
+    nt_frame *frame = NULL;
+    NT_TRY(nt_frame_take(inner, &frame));
+    for (size_t i = 0; i < s->segment->region.inputs.count; i++)
+        frame->inputs[i] = s->inputs[i];
+    for (size_t i = 0; i < s->segment->region.outputs.count; i++)
+        frame->outputs[i] = (nt_tensor *)s->outputs[i];
+    nt_status status = nt_frame_execute(inner, frame, run);
+    nt_frame_put_back(inner, frame);
+    return status;
+}
+
+static step bind_operands(const nt_schedule *schedule, nt_segment *segment, const nt_frame *frame)
+{
+    const nt_region *region = &segment->region;
+    const nt_view **inputs = frame->operands;
+    const nt_view **outputs = inputs + region->inputs.count;
+    for (size_t i = 0; i < region->inputs.count; i++)
+        inputs[i] = frame->views[((const nt_edge *)region->inputs.items[i])->index];
+    for (size_t i = 0; i < region->outputs.count; i++) {
+        const nt_edge *edge = region->outputs.items[i];
+        const nt_home *home = &schedule->homes[edge->index];
+        const nt_tensor *given = home->output == NT_UNKNOWN ? NULL : frame->outputs[home->output];
+        outputs[i] = given ? &given->view : &frame->slots[home->slot]->view;
+        frame->views[edge->index] = outputs[i];
+    }
+    return (step){ schedule, segment, inputs, outputs };
+}
+
+static nt_status run_segment(const nt_schedule *schedule, nt_segment *segment, nt_frame *frame, const nt_run *run)
+{
+    step s = bind_operands(schedule, segment, frame);
+    NT_TRY(nt_frame_reserve(frame, &frame->key, write_key(&s, NULL)));
+    size_t key_size = write_key(&s, frame->key.data);
+
+    nt_cache_entry *entry = NULL;
+    NT_TRY(nt_cache_get(&segment->cache, frame->key.data, key_size, make_item, &s, &entry));
+    nt_status status = segment->kind == NT_SEGMENT_COMPILED ? run_plan(&s, entry->item, frame, run)
+                                                            : run_inner(&s, entry->item, run);
+    nt_cache_put_back(&segment->cache, entry);
+    return status;
+}
+
+static nt_status copy_into(nt_tensor *tensor, const nt_view *view)
+{
+    NT_TRY(nt_tensor_resize(tensor, view->dtype, view->rank, view->dims));
+    if (view->count > 0)
+        memcpy(tensor->view.data, view->data, nt_dtype_bytes(view->dtype, view->count));
+    return view->quantization ? nt_tensor_set_quantization(tensor, view->quantization) : NT_OK;
+}
+
+/* An output that is an input, a constant or another output is a copy, so that its owner may overwrite it. */
+static nt_status copy_unwritten_outputs(const nt_schedule *schedule, const nt_frame *frame)
+{
+    const nt_list *outputs = &schedule->lowered->flow.outputs;
+    for (size_t i = 0; i < outputs->count; i++) {
+        const nt_edge *edge = outputs->items[i];
+        const nt_view *view = schedule->constants[i] ? schedule->constants[i] : frame->views[edge->index];
+        if (!frame->outputs[i] || view == &frame->outputs[i]->view)
+            continue;
+        nt_status status = copy_into(frame->outputs[i], view);
+        if (status != NT_OK)
+            return nt_error_wrap(status, "output '%s'", edge->name);
+    }
+    return NT_OK;
+}
+
+nt_status nt_frame_execute(const nt_schedule *schedule, nt_frame *frame, const nt_run *run)
+{
+    const nt_list *inputs = &schedule->lowered->inputs;
+    for (size_t i = 0; i < inputs->count; i++)
+        frame->views[((const nt_edge *)inputs->items[i])->index] = frame->inputs[i];
+    for (size_t i = 0; i < schedule->segments.count; i++) {
+        NT_TRY(nt_run_check(run));
+        NT_TRY(run_segment(schedule, schedule->segments.items[i], frame, run));
+    }
+    return copy_unwritten_outputs(schedule, frame);
+}

@@ -1,0 +1,39 @@
+/* The memory of one run. Frames are kept and reused, and only ever grow, so a warm run allocates nothing. */
+#ifndef NT_RUNTIME_FRAME_H
+#define NT_RUNTIME_FRAME_H
+
+#include "runtime/schedule.h"
+
+typedef struct nt_buffer {
+    void *data;
+    size_t capacity;
+} nt_buffer;
+
+typedef struct nt_frame {
+    nt_arena arena;
+    struct nt_frame *next;
+
+    /* The caller fills these. They are NULL when the frame is taken. */
+    const nt_view **inputs; /* as lowered->inputs */
+    nt_tensor **outputs;    /* as the flow's outputs; NULL for one that isn't wanted */
+
+    const nt_view **views;    /* as the flow's edges */
+    const nt_view **operands; /* of the segment that is running */
+    nt_tensor **slots;
+    nt_buffer scratch;
+    nt_buffer key;
+} nt_frame;
+
+nt_status nt_frame_take(nt_schedule *schedule, nt_frame **frame);
+void nt_frame_put_back(nt_schedule *schedule, nt_frame *frame);
+
+/* Every frame must have been put back. */
+void nt_frames_destroy(nt_schedule *schedule);
+
+/* Makes one of the frame's buffers hold at least `bytes`. Its contents are lost. */
+nt_status nt_frame_reserve(const nt_frame *frame, nt_buffer *buffer, size_t bytes);
+
+/* Runs the schedule, from the frame's inputs into its outputs. */
+nt_status nt_frame_execute(const nt_schedule *schedule, nt_frame *frame, const nt_run *run);
+
+#endif

@@ -1,0 +1,113 @@
+/* Making a predictor from a snapshot of a net. */
+#include "runtime/predictor.h"
+
+#include "passes/pipeline.h"
+
+/* `named` lists the nt_net_port entries that give the edges' names to callers; it may be NULL. */
+static nt_status describe_ports(nt_predictor *p, const nt_list *edges, const nt_list *named, nt_port_list *list)
+{
+    const nt_lowered *lowered = p->schedule->lowered;
+    list->by_name.arena = &p->arena;
+    list->ports = nt_arena_alloc(&p->arena, edges->count, sizeof *list->ports);
+    if (!list->ports)
+        return NT_ERR_MEMORY;
+    list->count = edges->count;
+    for (size_t i = 0; i < edges->count; i++) {
+        const nt_edge *edge = edges->items[i];
+        nt_port *port = &list->ports[i];
+        port->name = named ? ((const nt_net_port *)named->items[i])->port.name : edge->name;
+        NT_TRY(nt_type_describe(&p->arena, lowered->graph->dims, &nt_edge_value(lowered, edge)->type, port));
+        NT_TRY(nt_name_map_put(&list->by_name, port->name, port));
+    }
+    return NT_OK;
+}
+
+static nt_status tie_axis(nt_predictor *p, nt_name_map *firsts, size_t input, int axis)
+{
+    const char *symbol = p->inputs.ports[input].dim_names[axis];
+    if (!symbol)
+        return NT_OK;
+    nt_tie *tie = nt_arena_alloc(&p->arena, 1, sizeof *tie);
+    if (!tie)
+        return NT_ERR_MEMORY;
+    *tie = (nt_tie){ .input = input, .axis = axis, .first = nt_name_map_get(firsts, symbol) };
+    return tie->first ? nt_list_push(&p->arena, &p->ties, tie) : nt_name_map_put(firsts, symbol, tie);
+}
+
+static nt_status describe(nt_predictor *p)
+{
+    const nt_lowered *lowered = p->schedule->lowered;
+    p->inputs.role = "input";
+    p->outputs.role = "output";
+    NT_TRY(describe_ports(p, &lowered->inputs, NULL, &p->inputs));
+    NT_TRY(describe_ports(p, &lowered->flow.outputs, &p->model->graph.outputs, &p->outputs));
+    nt_name_map firsts = { .arena = &p->arena };
+    for (size_t i = 0; i < p->inputs.count; i++) {
+        for (int axis = 0; axis < p->inputs.ports[i].rank; axis++)
+            NT_TRY(tie_axis(p, &firsts, i, axis));
+    }
+    return NT_OK;
+}
+
+static nt_status build(nt_predictor *p, nt_workspace *ws, nt_model *model, const nt_options *options)
+{
+    NT_TRY(nt_settings_resolve(p->env.ctx, options, &p->arena, &p->env.settings));
+    NT_TRY(nt_model_flatten(ws, model, &p->model));
+    nt_lowered *lowered = NULL;
+    NT_TRY(nt_lower_model(ws, p->model, &lowered));
+    NT_TRY(nt_schedule_create(&p->env, lowered, &p->schedule));
+    return describe(p);
+}
+
+nt_status nt_predictor_create(nt_workspace *ws, const nt_net *net, const nt_options *options,
+                              nt_predictor **predictor)
+{
+    NT_REQUIRE(predictor);
+    *predictor = NULL;
+    NT_REQUIRE(ws);
+    NT_REQUIRE(net);
+    nt_context *ctx = nt_workspace_context(ws);
+    nt_predictor *made = nt_alloc(&ctx->allocator, 1, sizeof *made);
+    if (!made)
+        return NT_ERR_MEMORY;
+    nt_arena_init(&made->arena, &ctx->allocator);
+    made->env.ctx = nt_context_retain(ctx);
+    nt_status status = build(made, ws, net->model, options);
+    if (status == NT_OK)
+        *predictor = made;
+    else
+        nt_predictor_release(made);
+    return status;
+}
+
+void nt_predictor_release(nt_predictor *predictor)
+{
+    if (!predictor)
+        return;
+    nt_context *ctx = predictor->env.ctx;
+    nt_schedule_destroy(predictor->schedule);
+    nt_model_release(predictor->model);
+    nt_arena_clear(&predictor->arena);
+    nt_free(&ctx->allocator, predictor);
+    nt_context_release(ctx);
+}
+
+size_t nt_predictor_input_count(const nt_predictor *predictor)
+{
+    return predictor ? predictor->inputs.count : 0;
+}
+
+size_t nt_predictor_output_count(const nt_predictor *predictor)
+{
+    return predictor ? predictor->outputs.count : 0;
+}
+
+const nt_port *nt_predictor_input_at(const nt_predictor *predictor, size_t index)
+{
+    return index < nt_predictor_input_count(predictor) ? &predictor->inputs.ports[index] : NULL;
+}
+
+const nt_port *nt_predictor_output_at(const nt_predictor *predictor, size_t index)
+{
+    return index < nt_predictor_output_count(predictor) ? &predictor->outputs.ports[index] : NULL;
+}

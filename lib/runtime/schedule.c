@@ -1,0 +1,291 @@
+#include "runtime/schedule.h"
+
+#include "backend/offer.h"
+#include "runtime/frame.h"
+
+/* Past this, each op that is lowered at run time gets a schedule to itself, which ends the nesting. */
+enum {
+    MAX_DEPTH = 4
+};
+
+static const nt_net_op *cut_of(const nt_schedule *s, const nt_vertex *vertex)
+{
+    return s->env->settings.number[NT_OPTION_REFERENCE] ? NULL : vertex->op->detail->cut;
+}
+
+static bool is_read_by_live_op(const nt_edge *edge, const bool *is_live)
+{
+    for (size_t i = 0; i < edge->readers.count; i++) {
+        if (is_live[((const nt_vertex *)edge->readers.items[i])->index])
+            return true;
+    }
+    return false;
+}
+
+/* An op is live if an output depends on it and it isn't folded. NULL if out of memory. */
+static const bool *find_live_ops(nt_arena *arena, const nt_lowered *lowered)
+{
+    bool *is_live = nt_arena_alloc(arena, lowered->flow.n_vertices, sizeof *is_live);
+    for (size_t v = lowered->flow.n_vertices; is_live && v-- > 0;) {
+        const nt_vertex *vertex = &lowered->flow.vertices[v];
+        for (size_t i = 0; lowered->ops[v].state != NT_OP_FOLDED && i < vertex->op->n_outputs; i++) {
+            const nt_edge *edge = vertex->writes[i];
+            if (edge && (edge->is_output || is_read_by_live_op(edge, is_live)))
+                is_live[v] = true;
+        }
+    }
+    return is_live;
+}
+
+static bool reads_untyped_value(const nt_lowered *lowered, const nt_vertex *vertex)
+{
+    for (size_t i = 0; i < vertex->n_reads; i++) {
+        if (vertex->reads[i] && !nt_type_is_known(&nt_edge_value(lowered, vertex->reads[i])->type))
+            return true;
+    }
+    return false;
+}
+
+static nt_status classify_host_op(const nt_schedule *s, const nt_lowered_op *op, nt_segment_kind *kind)
+{
+    *kind = NT_SEGMENT_COMPILED;
+    if (op->state == NT_OP_LOWERED)
+        return NT_OK;
+    /* In an inner schedule every size is unknown at first, which may be all that keeps an op foreign. */
+    if (s->has_all_sizes || (op->state == NT_OP_FOREIGN && s->depth == 0))
+        return nt_fail(NT_ERR_UNSUPPORTED, "no backend runs it: %s", op->unsupported ? op->unsupported : op->host_only);
+    bool ranks_may_do = s->depth < MAX_DEPTH && reads_untyped_value(s->lowered, op->vertex);
+    *kind = ranks_may_do ? NT_SEGMENT_NEEDS_RANKS : NT_SEGMENT_NEEDS_SIZES;
+    return NT_OK;
+}
+
+/* The cut may come from a file, or from other weights, so its backend is asked again. */
+static nt_status classify(const nt_schedule *s, const nt_vertex *vertex, nt_segment *wanted)
+{
+    const nt_net_op *cut = cut_of(s, vertex);
+    *wanted = (nt_segment){ .backend = s->host_backend, .region.lowered = s->lowered };
+    if (!cut)
+        return classify_host_op(s, &s->lowered->ops[vertex->index], &wanted->kind);
+    NT_TRY(nt_backend_find(s->env->ctx, cut->backend, &wanted->backend));
+    nt_status status = nt_offer_op(s->env, wanted->backend, s->lowered, vertex);
+    if (status == NT_ERR_UNSUPPORTED)
+        nt_error_prefix("it can't stay in its partition, so transform the net again");
+    return status;
+}
+
+/* A plan is made before its segment runs, so an op that is shaped by data must start one. */
+static bool may_extend(const nt_schedule *s, const nt_segment *last, const nt_vertex *vertex, nt_segment_kind kind)
+{
+    return last->kind == kind && kind != NT_SEGMENT_NEEDS_SIZES &&
+           cut_of(s, last->region.vertices.items[0]) == cut_of(s, vertex) &&
+           !s->lowered->ops[vertex->index].is_shaped_by_data;
+}
+
+static void destroy_plan(void *plan)
+{
+    nt_plan_release(plan);
+}
+
+static void destroy_inner(void *schedule)
+{
+    nt_schedule_destroy(schedule);
+}
+
+static nt_status add_to_segment(nt_schedule *s, const nt_vertex *vertex)
+{
+    nt_segment wanted;
+    nt_status status = classify(s, vertex, &wanted);
+    if (status != NT_OK)
+        return nt_error_wrap(status, "%s", nt_net_op_label(vertex->op).text);
+
+    nt_segment *segment = s->segments.count > 0 ? s->segments.items[s->segments.count - 1] : NULL;
+    if (!segment || !may_extend(s, segment, vertex, wanted.kind)) {
+        segment = nt_arena_copy(&s->arena, &wanted, 1, sizeof wanted);
+        if (!segment)
+            return NT_ERR_MEMORY;
+        nt_cache_init(&segment->cache, &s->arena.allocator, (size_t)s->env->settings.number[NT_OPTION_PLAN_CACHE],
+                      wanted.kind == NT_SEGMENT_COMPILED ? destroy_plan : destroy_inner);
+        NT_TRY(nt_list_push(&s->arena, &s->segments, segment));
+    }
+    return nt_list_push(&s->arena, &segment->region.vertices, vertex);
+}
+
+static nt_status find_boundary(nt_schedule *s, nt_grouping *grouping, nt_region *region)
+{
+    nt_list reads = { 0 };
+    NT_TRY(nt_group_boundary(grouping, &region->vertices, &reads, &region->outputs));
+    for (size_t i = 0; i < reads.count; i++) {
+        if (!nt_edge_value(s->lowered, reads.items[i])->is_constant)
+            NT_TRY(nt_list_push(&s->arena, &region->inputs, reads.items[i]));
+    }
+    if (region->inputs.count + region->outputs.count > s->most_operands)
+        s->most_operands = region->inputs.count + region->outputs.count;
+    return NT_OK;
+}
+
+static nt_region *region_at(const nt_schedule *s, size_t index)
+{
+    return &((nt_segment *)s->segments.items[index])->region;
+}
+
+static nt_status divide(nt_schedule *s)
+{
+    const nt_flow *flow = &s->lowered->flow;
+    const bool *is_live = find_live_ops(&s->arena, s->lowered);
+    if (!is_live)
+        return NT_ERR_MEMORY;
+    nt_grouping grouping;
+    NT_TRY(nt_grouping_init(&s->arena, flow, &grouping));
+    for (size_t i = 0; i < flow->n_vertices; i++) {
+        if (!is_live[i])
+            continue;
+        NT_TRY(add_to_segment(s, &flow->vertices[i]));
+        grouping.group_of[i] = s->segments.count;
+    }
+    for (size_t i = 0; i < s->segments.count; i++)
+        NT_TRY(find_boundary(s, &grouping, region_at(s, i)));
+    return NT_OK;
+}
+
+/* A slot is free again after the last segment that reads its value. */
+static nt_status assign_slots(nt_schedule *s)
+{
+    size_t n_edges = s->lowered->flow.edges.count;
+    size_t *last_reader = nt_arena_alloc(&s->arena, n_edges, 2 * sizeof(size_t));
+    s->homes = nt_arena_alloc(&s->arena, n_edges, sizeof *s->homes);
+    if (!last_reader || !s->homes)
+        return NT_ERR_MEMORY;
+    for (size_t i = 0; i < s->segments.count; i++) {
+        const nt_list *inputs = &region_at(s, i)->inputs;
+        for (size_t k = 0; k < inputs->count; k++)
+            last_reader[((const nt_edge *)inputs->items[k])->index] = i;
+    }
+
+    size_t *free_slots = last_reader + n_edges;
+    size_t n_free = 0;
+    for (size_t i = 0; i < s->segments.count; i++) {
+        const nt_region *region = region_at(s, i);
+        for (size_t k = 0; k < region->outputs.count; k++) {
+            const nt_edge *edge = region->outputs.items[k];
+            s->homes[edge->index] = (nt_home){ n_free > 0 ? free_slots[--n_free] : s->n_slots++, NT_UNKNOWN };
+        }
+        for (size_t k = 0; k < region->inputs.count; k++) {
+            const nt_edge *edge = region->inputs.items[k];
+            if (edge->writer && !edge->is_output && last_reader[edge->index] == i)
+                free_slots[n_free++] = s->homes[edge->index].slot;
+        }
+    }
+    return NT_OK;
+}
+
+static void unpin(void *value)
+{
+    nt_ir_value_unpin(value);
+}
+
+static nt_status place_outputs(nt_schedule *s)
+{
+    const nt_list *outputs = &s->lowered->flow.outputs;
+    s->constants = nt_arena_alloc(&s->arena, outputs->count, sizeof(nt_view *));
+    if (!s->constants)
+        return NT_ERR_MEMORY;
+    for (size_t i = 0; i < outputs->count; i++) {
+        const nt_edge *edge = outputs->items[i];
+        nt_ir_value *value = nt_edge_value(s->lowered, edge);
+        s->homes[edge->index].output = (int64_t)i;
+        if (!value->is_constant)
+            continue;
+        NT_TRY(nt_ir_value_pin(value, &s->constants[i]));
+        NT_TRY(nt_arena_defer(&s->arena, unpin, value));
+    }
+    return NT_OK;
+}
+
+static nt_status build(nt_schedule *s)
+{
+    s->host_backend = &nt_reference_backend;
+    if (!s->env->settings.number[NT_OPTION_REFERENCE])
+        NT_TRY(nt_backend_find(s->env->ctx, NT_HOST_BACKEND, &s->host_backend));
+    NT_TRY(divide(s));
+    NT_TRY(assign_slots(s));
+    NT_TRY(place_outputs(s));
+    for (size_t i = 0; i < s->segments.count; i++) {
+        nt_segment *segment = s->segments.items[i];
+        if (segment->kind == NT_SEGMENT_COMPILED)
+            NT_TRY(nt_program_compile(s->env, segment->backend, &segment->region, &segment->program));
+    }
+    return NT_OK;
+}
+
+static nt_status create(nt_schedule start, nt_schedule **schedule)
+{
+    const nt_allocator *allocator = &start.env->ctx->allocator;
+    *schedule = nt_alloc(allocator, 1, sizeof **schedule);
+    if (!*schedule) {
+        nt_lowered_destroy(start.lowered);
+        return NT_ERR_MEMORY;
+    }
+    **schedule = start;
+    (*schedule)->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    nt_arena_init(&(*schedule)->arena, allocator);
+    nt_status status = build(*schedule);
+    if (status != NT_OK) {
+        nt_schedule_destroy(*schedule);
+        *schedule = NULL;
+    }
+    return status;
+}
+
+nt_status nt_schedule_create(const nt_env *env, nt_lowered *lowered, nt_schedule **schedule)
+{
+    return create((nt_schedule){ .env = env, .lowered = lowered }, schedule);
+}
+
+static nt_status lower_segment(nt_arena *arena, const nt_segment *segment, const nt_view *const *inputs,
+                               nt_lowered **part)
+{
+    const nt_region *region = &segment->region;
+    int64_t unknown[NT_MAX_RANK];
+    for (int axis = 0; axis < NT_MAX_RANK; axis++)
+        unknown[axis] = NT_UNKNOWN;
+    nt_port *types = nt_arena_alloc(arena, region->inputs.count, sizeof *types);
+    if (!types)
+        return NT_ERR_MEMORY;
+    for (size_t i = 0; i < region->inputs.count; i++)
+        types[i] = (nt_port){ .dtype = inputs[i]->dtype,
+                              .rank = inputs[i]->rank,
+                              .dims = segment->kind == NT_SEGMENT_NEEDS_SIZES ? inputs[i]->dims : unknown };
+    nt_list ops = { 0 };
+    for (size_t i = 0; i < region->vertices.count; i++)
+        NT_TRY(nt_list_push(arena, &ops, ((const nt_vertex *)region->vertices.items[i])->op));
+    return nt_lower_part(region->lowered, &ops, &region->inputs, types, &region->outputs, part);
+}
+
+nt_status nt_schedule_create_inner(const nt_schedule *outer, const nt_segment *segment,
+                                   const nt_view *const *inputs, nt_schedule **schedule)
+{
+    nt_schedule start = { .env = outer->env,
+                          .depth = outer->depth + 1,
+                          .has_all_sizes = segment->kind == NT_SEGMENT_NEEDS_SIZES };
+    nt_arena arena;
+    nt_arena_init(&arena, &outer->arena.allocator);
+    nt_status status = lower_segment(&arena, segment, inputs, &start.lowered);
+    nt_arena_clear(&arena);
+    return status == NT_OK ? create(start, schedule) : status;
+}
+
+void nt_schedule_destroy(nt_schedule *schedule)
+{
+    if (!schedule)
+        return;
+    nt_frames_destroy(schedule);
+    for (size_t i = 0; i < schedule->segments.count; i++) {
+        nt_segment *segment = schedule->segments.items[i];
+        nt_cache_destroy(&segment->cache);
+        nt_program_release(segment->program);
+    }
+    nt_arena_clear(&schedule->arena);
+    nt_lowered_destroy(schedule->lowered);
+    pthread_mutex_destroy(&schedule->lock);
+    nt_free(&schedule->arena.allocator, schedule);
+}

@@ -1,0 +1,57 @@
+/* A lowered net made ready to run: its ops in segments, each a program on one backend, and where the values
+ * that pass between them are kept. */
+#ifndef NT_RUNTIME_SCHEDULE_H
+#define NT_RUNTIME_SCHEDULE_H
+
+#include "backend/program.h"
+#include "runtime/cache.h"
+
+typedef enum nt_segment_kind {
+    NT_SEGMENT_COMPILED,
+    /* These are lowered at run time, into a schedule of their own. */
+    NT_SEGMENT_NEEDS_RANKS, /* once for each set of input types and ranks */
+    NT_SEGMENT_NEEDS_SIZES  /* one op, once for each set of input types and shapes */
+} nt_segment_kind;
+
+typedef struct nt_segment {
+    nt_segment_kind kind;
+    const nt_backend *backend;
+    nt_region region;
+    nt_program *program;
+    nt_cache cache; /* of nt_plan if it is compiled, and otherwise of nt_schedule */
+} nt_segment;
+
+/* Where a segment's result is kept. */
+typedef struct nt_home {
+    size_t slot;    /* a tensor of the frame, shared with values that are never alive at the same time */
+    int64_t output; /* an output of the net, whose tensor is used in its place if given; or NT_UNKNOWN */
+} nt_home;
+
+typedef struct nt_schedule {
+    nt_arena arena;
+    const nt_env *env;
+    nt_lowered *lowered;
+    const nt_backend *host_backend;
+    int depth;          /* of schedules around it */
+    bool has_all_sizes; /* so what can't be lowered now never can */
+
+    nt_list segments;          /* of nt_segment, in order */
+    size_t most_operands;      /* the inputs and outputs of any segment */
+    nt_home *homes;            /* as the flow's edges */
+    size_t n_slots;
+    const nt_view **constants; /* as the flow's outputs; NULL for one that isn't a constant */
+
+    pthread_mutex_t lock; /* guards `idle_frames` */
+    struct nt_frame *idle_frames;
+} nt_schedule;
+
+/* Compiles the net. It takes over `lowered`, even if it fails. `env` must outlive it. */
+nt_status nt_schedule_create(const nt_env *env, nt_lowered *lowered, nt_schedule **schedule);
+
+/* The schedule for a segment of `outer` that isn't compiled, given the inputs of a run. */
+nt_status nt_schedule_create_inner(const nt_schedule *outer, const nt_segment *segment,
+                                   const nt_view *const *inputs, nt_schedule **schedule);
+
+void nt_schedule_destroy(nt_schedule *schedule);
+
+#endif
