@@ -166,7 +166,8 @@ static inline nt_status nt_offer_each_node(const nt_offer *offer,
     return NT_OK;
 }
 
-/* The op that produces one of the offer's inputs; NULL if the net's caller does. */
+/* The op that produces one of the offer's inputs; NULL if the net's caller does. A neighbour that is never
+ * offered itself, such as one whose shapes come only with a run, has an empty graph. */
 static inline nt_status nt_offer_producer(const nt_offer *offer, const nt_value *input,
                                           const nt_offer **producer)
 {

@@ -58,7 +58,7 @@ bool nt_caffe2_is_channels_last(nt_lower *l)
     return false;
 }
 
-nt_dtype nt_caffe2_dtype(nt_lower *l, const char *name, nt_dtype fallback)
+nt_dtype nt_lower_caffe2_dtype(nt_lower *l, const char *name, nt_dtype fallback)
 {
     static const struct {
         const char *name;

@@ -9,7 +9,7 @@
 bool nt_caffe2_is_channels_last(nt_lower *l);
 
 /* The type that an argument gives, by Caffe2's number or name for it. */
-nt_dtype nt_caffe2_dtype(nt_lower *l, const char *name, nt_dtype fallback);
+nt_dtype nt_lower_caffe2_dtype(nt_lower *l, const char *name, nt_dtype fallback);
 
 /* Refuses the op unless `is_test` is set. */
 void nt_caffe2_require_inference(nt_lower *l);

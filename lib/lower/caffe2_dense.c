@@ -24,14 +24,14 @@ static void lower_fully_connected(nt_lower *l, bool has_row_per_output)
     int axis = matrix_axis(l, x, "axis");
     nt_ir_value *rows = nt_emit_flatten(l, x, axis);
     nt_ir_value *weights = nt_emit_flatten(l, w, matrix_axis(l, w, "axis_w"));
-    nt_span outputs = nt_span_axis(weights, has_row_per_output ? 0 : 1);
+    nt_axis_span outputs = nt_span_axis(weights, has_row_per_output ? 0 : 1);
     nt_ir_value *bias = nt_lower_input(l, 2);
     check_bias(l, bias, nt_span_size(l, outputs));
     nt_ir_value *y = nt_emit(l, (nt_emit_spec){ .op = "Gemm",
                                                 NT_INPUTS(rows, weights, bias),
                                                 NT_ATTRS(nt_attr_int("transB", has_row_per_output)) });
     if (axis != 1) {
-        nt_span spans[NT_MAX_RANK];
+        nt_axis_span spans[NT_MAX_RANK];
         for (int i = 0; i < axis; i++)
             spans[i] = nt_span_axis(x, i);
         spans[axis] = outputs;

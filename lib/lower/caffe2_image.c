@@ -98,7 +98,7 @@ static void lower_spatial_bn(nt_lower *l)
     for (size_t i = 1; i < NT_COUNT_OF(inputs); i++) {
         /* Caffe2 counts a parameter's elements, and ignores its shape. */
         nt_ir_value *parameter = nt_lower_input(l, i);
-        nt_span all = nt_span_from(parameter, 0);
+        nt_axis_span all = nt_span_from(parameter, 0);
         inputs[i] = parameter->type.rank == 1 ? parameter : nt_emit_reshape_to(l, parameter, &all, 1);
     }
     nt_attr epsilon = nt_attr_float("epsilon", nt_lower_float(l, "epsilon", 1e-5F));

@@ -99,7 +99,7 @@ static void lower_cast(nt_lower *l)
 {
     nt_ir_value *x = only_input(l);
     nt_lower_attr(l, "from_type"); /* for the backward pass */
-    nt_lower_output(l, 0, nt_emit_cast(l, x, nt_caffe2_dtype(l, "to", NT_FLOAT32)));
+    nt_lower_output(l, 0, nt_emit_cast(l, x, nt_lower_caffe2_dtype(l, "to", NT_FLOAT32)));
 }
 
 static void lower_float_to_half(nt_lower *l)

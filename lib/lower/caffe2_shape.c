@@ -162,7 +162,7 @@ static seam read_seam(nt_lower *l)
 /* The size of each part, as Split takes them. */
 static nt_ir_value *emit_split_info(nt_lower *l, nt_ir_value **parts, size_t count, int axis)
 {
-    nt_span *spans = nt_lower_alloc(l, count, sizeof *spans);
+    nt_axis_span *spans = nt_lower_alloc(l, count, sizeof *spans);
     for (size_t i = 0; spans && i < count; i++)
         spans[i] = nt_span_axis(parts[i], axis);
     return nt_emit_cast(l, nt_emit_sizes(l, spans, spans ? count : 0), NT_INT32);

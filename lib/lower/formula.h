@@ -21,35 +21,35 @@ bool nt_lower_known_list(nt_lower *l, nt_ir_value *value, nt_axis_list *list);
 void nt_lower_normalize_axes(nt_lower *l, nt_axis_list *axes, int rank);
 
 /* The axes of a value from `first` up to `end`. Its size is the product of theirs. */
-typedef struct nt_span {
+typedef struct nt_axis_span {
     nt_ir_value *of;
     int first;
     int end;
-} nt_span;
+} nt_axis_span;
 
-static inline nt_span nt_span_axis(nt_ir_value *of, int axis)
+static inline nt_axis_span nt_span_axis(nt_ir_value *of, int axis)
 {
-    return (nt_span){ of, axis, axis + 1 };
+    return (nt_axis_span){ of, axis, axis + 1 };
 }
 
-static inline nt_span nt_span_from(nt_ir_value *of, int first)
+static inline nt_axis_span nt_span_from(nt_ir_value *of, int first)
 {
-    return (nt_span){ of, first, of->type.rank };
+    return (nt_axis_span){ of, first, of->type.rank };
 }
 
 /* Axes that the value lacks, as a stand-in does, count as 1. */
-nt_dim nt_span_size(nt_lower *l, nt_span span);
+nt_dim nt_span_size(nt_lower *l, nt_axis_span span);
 
 /* Sizes as int64 lists: constants where they are known, and else computed from the shapes at run time. */
-nt_ir_value *nt_emit_size(nt_lower *l, nt_span span);
-nt_ir_value *nt_emit_sizes(nt_lower *l, const nt_span *spans, size_t count);
+nt_ir_value *nt_emit_size(nt_lower *l, nt_axis_span span);
+nt_ir_value *nt_emit_sizes(nt_lower *l, const nt_axis_span *spans, size_t count);
 nt_ir_value *nt_emit_shape(nt_lower *l, nt_ir_value *x);
 
 /* In `shape`, 0 is a size. */
 nt_ir_value *nt_emit_reshape(nt_lower *l, nt_ir_value *x, nt_ir_value *shape);
 
 /* Gives `x` an axis for each of up to NT_MAX_RANK spans. These two hold for any value of a symbol, 0 too. */
-nt_ir_value *nt_emit_reshape_to(nt_lower *l, nt_ir_value *x, const nt_span *spans, size_t count);
+nt_ir_value *nt_emit_reshape_to(nt_lower *l, nt_ir_value *x, const nt_axis_span *spans, size_t count);
 nt_ir_value *nt_emit_reshape_like(nt_lower *l, nt_ir_value *x, nt_ir_value *like);
 
 /* These add no node where it would change nothing. */

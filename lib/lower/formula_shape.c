@@ -44,7 +44,7 @@ void nt_lower_normalize_axes(nt_lower *l, nt_axis_list *axes, int rank)
         axes->items[i] = nt_lower_axis(l, axes->items[i], rank);
 }
 
-nt_dim nt_span_size(nt_lower *l, nt_span span)
+nt_dim nt_span_size(nt_lower *l, nt_axis_span span)
 {
     const nt_type *type = &span.of->type;
     if (l->status != NT_OK || span.first < 0 || span.first >= span.end || span.end > type->rank)
@@ -64,7 +64,7 @@ static nt_ir_value *emit_axis_size(nt_lower *l, nt_ir_value *x, int axis)
                                       NT_ATTRS(nt_attr_int("start", axis), nt_attr_int("end", axis + 1)) });
 }
 
-nt_ir_value *nt_emit_size(nt_lower *l, nt_span span)
+nt_ir_value *nt_emit_size(nt_lower *l, nt_axis_span span)
 {
     nt_dim size = nt_span_size(l, span);
     if (nt_dim_is_constant(size))
@@ -76,7 +76,7 @@ nt_ir_value *nt_emit_size(nt_lower *l, nt_span span)
 }
 
 /* Writes the spans' sizes, with -1 for those that vary, and returns how many do. */
-static size_t measure_spans(nt_lower *l, const nt_span *spans, size_t count, int64_t *sizes)
+static size_t measure_spans(nt_lower *l, const nt_axis_span *spans, size_t count, int64_t *sizes)
 {
     size_t n_varying = 0;
     for (size_t i = 0; i < count; i++) {
@@ -87,7 +87,7 @@ static size_t measure_spans(nt_lower *l, const nt_span *spans, size_t count, int
     return n_varying;
 }
 
-nt_ir_value *nt_emit_sizes(nt_lower *l, const nt_span *spans, size_t count)
+nt_ir_value *nt_emit_sizes(nt_lower *l, const nt_axis_span *spans, size_t count)
 {
     int64_t *sizes = nt_lower_alloc(l, count, sizeof *sizes);
     nt_ir_value **parts = nt_lower_alloc(l, count, sizeof(nt_ir_value *));
@@ -114,7 +114,7 @@ nt_ir_value *nt_emit_reshape(nt_lower *l, nt_ir_value *x, nt_ir_value *shape)
         l, (nt_emit_spec){ .op = "Reshape", NT_INPUTS(x, shape), NT_ATTRS(nt_attr_int("allowzero", 1)) });
 }
 
-nt_ir_value *nt_emit_reshape_to(nt_lower *l, nt_ir_value *x, const nt_span *spans, size_t count)
+nt_ir_value *nt_emit_reshape_to(nt_lower *l, nt_ir_value *x, const nt_axis_span *spans, size_t count)
 {
     int64_t sizes[NT_MAX_RANK] = { 0 };
     size_t n_varying = measure_spans(l, spans, count, sizes);
@@ -130,7 +130,7 @@ nt_ir_value *nt_emit_reshape_to(nt_lower *l, nt_ir_value *x, const nt_span *span
 
 nt_ir_value *nt_emit_reshape_like(nt_lower *l, nt_ir_value *x, nt_ir_value *like)
 {
-    nt_span spans[NT_MAX_RANK];
+    nt_axis_span spans[NT_MAX_RANK];
     size_t count = 0;
     for (int axis = 0; axis < like->type.rank; axis++)
         spans[count++] = nt_span_axis(like, axis);

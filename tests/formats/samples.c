@@ -206,11 +206,3 @@ bool contains(nt_string bytes, const char *text)
 {
     return memmem(bytes.data, bytes.size, text, strlen(text)) != NULL;
 }
-
-Suite *suite_with_case(const char *name, TCase **tests)
-{
-    Suite *suite = suite_create(name);
-    *tests = tcase_create(name);
-    suite_add_tcase(suite, *tests);
-    return suite;
-}

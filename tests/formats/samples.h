@@ -42,16 +42,10 @@ size_t count_files(const char *folder);
 const char *write_file(fixture *f, const char *folder, const char *name, nt_string bytes);
 nt_string read_file(fixture *f, const char *path);
 
-static inline bool same_bytes(nt_string a, nt_string b)
-{
-    return a.size == b.size && memcmp(a.data, b.data, a.size) == 0;
-}
-
 bool contains(nt_string bytes, const char *text);
 
 #define BYTES(literal) ((nt_string){ (literal), sizeof(literal) - 1 })
 
 /* A suite of one case, to which the caller adds tests. */
-Suite *suite_with_case(const char *name, TCase **tests);
 
 #endif

@@ -257,7 +257,7 @@ static void transform_in_linear_work(size_t size)
     size_t before = f->memory.bytes;
     transform(f);
     predictor_of(f);
-    ck_assert_uint_le(backend.offers, size);
+    ck_assert_uint_le(backend.offers, 2 * size); /* the transform asks once, and so does the predictor */
     ck_assert_uint_lt((f->memory.bytes - before) / size, 64 * 1024);
 }
 

@@ -286,7 +286,10 @@ static void check_graph(graph g)
     fixture *f = build_and_transform(&g, &backend);
     check_cut(f, &g);
     check_answers(f, &g);
-    ck_assert_uint_eq(backend.runs, nt_report_partition_count(f->report));
+    if (g.has_dead_ops) /* a partition that no output depends on is not run */
+        ck_assert_uint_le(backend.runs, nt_report_partition_count(f->report));
+    else
+        ck_assert_uint_eq(backend.runs, nt_report_partition_count(f->report));
 
     fixture *twin = build_and_transform(&g, &backend);
     ck_assert(same_bytes(saved_bytes(f), saved_bytes(twin)));
