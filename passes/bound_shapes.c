@@ -1,5 +1,5 @@
-/* Bound shape inference: turns the batch and sequence options into bounds on symbols, and then lowers the net,
- * which gives every value a symbolic shape. */
+/* Bound shape inference: turns the batch and sequence options into bounds on symbols, and then lowers the
+ * net, which gives every value a symbolic shape. */
 #include <strings.h>
 
 #include "eval/bind.h"
@@ -95,7 +95,8 @@ static nt_status check_given_bounds(const nt_rewrite *rw, const symbol_set *symb
         char known[NT_MESSAGE_SIZE];
         nt_text_buffer buffer = nt_text_begin(known, sizeof known);
         for (size_t k = 0; k < symbols->names.count; k++)
-            nt_text_append(&buffer, "%s%s", k ? ", " : "; the symbols are ", (const char *)symbols->names.items[k]);
+            nt_text_append(&buffer, "%s%s", k ? ", " : "; the symbols are ",
+                           (const char *)symbols->names.items[k]);
         return nt_fail(NT_ERR_ARGUMENT, "a bound is given for '%s', but no input or hint has that symbol%s",
                        bound->symbol, known);
     }
@@ -132,8 +133,21 @@ static nt_status apply_options(nt_rewrite *rw)
     return NT_OK;
 }
 
+/* A hint may leave its type to the file or the workspace. The net remembers the type that it was cut for. */
+static void settle_hinted_types(const nt_rewrite *rw)
+{
+    for (size_t i = 0; i < rw->lowered->inputs.count; i++) {
+        const nt_edge *input = rw->lowered->inputs.items[i];
+        nt_port *hint = (nt_port *)nt_hint_set_shape(&rw->model->hints, input->name);
+        if (hint)
+            hint->dtype = nt_edge_value(rw->lowered, input)->type.dtype;
+    }
+}
+
 nt_status nt_pass_bound_shapes(nt_rewrite *rw)
 {
     NT_TRY(apply_options(rw));
-    return nt_lower_model(rw->ws, rw->model, &rw->lowered);
+    NT_TRY(nt_lower_model(rw->ws, rw->model, &rw->lowered));
+    settle_hinted_types(rw);
+    return NT_OK;
 }

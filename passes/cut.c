@@ -1,9 +1,9 @@
 /* The cut: groups the ops into stages.
  *
- * Stages are numbered, and belong in turn to the host and to each backend. An op joins the earliest stage of its
- * place that is not before any op that it reads from. Data then flows only to later stages, so there is no cycle.
- * With one backend an op reaches the nth partition only if some path to it has n separate supported runs, so no
- * cut has fewer. Stage 0 holds the folded ops. */
+ * Stages are numbered, and belong in turn to the host and to each backend. An op joins the earliest stage of
+ * its place that is not before any op that it reads from. Data then flows only to later stages, so there is
+ * no cycle. With one backend an op reaches the nth partition only if some path to it has n separate supported
+ * runs, so no cut has fewer. Stage 0 holds the folded ops. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -35,7 +35,8 @@ static size_t earliest_stage(const nt_rewrite *rw, const nt_vertex *vertex, cons
             earliest = ops[writer->index].stage;
     }
     size_t turns = rw->backends.count + 1;
-    size_t wait = (turn_of(rw, rw->decisions[vertex->index].backend) + turns - (earliest - 1) % turns) % turns;
+    size_t wait =
+        (turn_of(rw, rw->decisions[vertex->index].backend) + turns - (earliest - 1) % turns) % turns;
     return earliest + wait;
 }
 
@@ -83,8 +84,10 @@ static nt_status settle_partition(nt_rewrite *rw, nt_stage *stage, nt_grouping *
     int64_t min_ops = rw->env.settings.number[NT_OPTION_MIN_OPS];
     if (stage->vertices.count < (uint64_t)min_ops)
         return return_to_host(rw, stage,
-                              nt_arena_printf(&rw->arena, "its partition would have %zu of the %" PRId64
-                                              " ops that min_ops asks for", stage->vertices.count, min_ops));
+                              nt_arena_printf(&rw->arena,
+                                              "its partition would have %zu of the %" PRId64
+                                              " ops that min_ops asks for",
+                                              stage->vertices.count, min_ops));
     NT_TRY(nt_group_boundary(grouping, &stage->vertices, &stage->inputs, &stage->outputs));
     if (stage->outputs.count == 0)
         return return_to_host(rw, stage, "nothing reads what its partition would compute");

@@ -40,7 +40,8 @@ static nt_status describe_edges(nt_rewrite *rw, const nt_list *edges, const char
     for (size_t i = 0; i < edges->count; i++) {
         const nt_edge *edge = edges->items[i];
         nt_port port = { .name = edge->name };
-        NT_TRY(nt_type_describe(&rw->arena, rw->lowered->graph->dims, &nt_edge_value(rw->lowered, edge)->type, &port));
+        NT_TRY(nt_type_describe(&rw->arena, rw->lowered->graph->dims, &nt_edge_value(rw->lowered, edge)->type,
+                                &port));
         NT_TRY(nt_port_copy(arena, &port, &ports[i]));
         names[i] = edge->name;
     }

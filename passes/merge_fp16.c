@@ -1,5 +1,5 @@
-/* The option merge_fp32_inputs_into_fp16: the float32 matrices that a run is given cross to the backend as one
- * float16 tensor. The host joins and converts them, and ordinary ops undo that for their readers. */
+/* The option merge_fp32_inputs_into_fp16: the float32 matrices that a run is given cross to the backend as
+ * one float16 tensor. The host joins and converts them, and ordinary ops undo that for their readers. */
 #include "base/checked.h"
 #include "ir/attr.h"
 #include "passes/names.h"
@@ -117,7 +117,8 @@ static nt_status add_concat(merger *m, const char **joined)
 
 static nt_status add_onnx_clip(merger *m, const char *input, const char **clipped)
 {
-    const nt_attr limits[] = { nt_attr_float("min", -LARGEST_FLOAT16), nt_attr_float("max", LARGEST_FLOAT16) };
+    const nt_attr limits[] = { nt_attr_float("min", -LARGEST_FLOAT16),
+                               nt_attr_float("max", LARGEST_FLOAT16) };
     const char *inputs[3] = { input };
     nt_net_op op = { .type = "Clip", .inputs = inputs, .n_inputs = 1, .outputs = clipped, .n_outputs = 1 };
     if (m->opset < OPSET_OF_CLIP_INPUTS) {
@@ -164,7 +165,9 @@ static nt_status add_split(merger *m, const char *merged)
                      .n_attrs = NT_COUNT_OF(attrs) };
     if (is_onnx(m) && m->opset >= OPSET_OF_SPLIT_INPUT) {
         int64_t count = (int64_t)m->count;
-        nt_view widths = { .dtype = NT_INT64, .rank = 1, .dims = &count, .count = m->count, .data = m->widths };
+        nt_view widths = {
+            .dtype = NT_INT64, .rank = 1, .dims = &count, .count = m->count, .data = m->widths
+        };
         NT_TRY(add_constant(m, "input_widths", widths, &inputs[op.n_inputs++]));
         op.n_attrs--;
     }

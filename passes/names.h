@@ -11,7 +11,8 @@ typedef struct nt_names {
 
 nt_status nt_names_collect(nt_arena *arena, nt_model *model, nt_names *names);
 
-/* `wanted` if it is free, and else the first free one of WANTED_1, WANTED_2 and so on. It lives in the model. */
+/* `wanted` if it is free, and else the first free one of WANTED_1, WANTED_2 and so on. It lives in the model.
+ */
 nt_status nt_names_take(nt_names *names, const char *wanted, const char **name);
 
 #endif

@@ -1,5 +1,5 @@
-/* Gives each op a net_pos of its own, which is how blocklists, reports and messages name it. An op keeps the one
- * that it has, and the others number on from the largest. */
+/* Gives each op a net_pos of its own, which is how blocklists, reports and messages name it. An op keeps the
+ * one that it has, and the others number on from the largest. */
 #include "base/checked.h"
 #include "passes/pass.h"
 

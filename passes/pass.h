@@ -22,7 +22,7 @@ typedef struct nt_stage {
 typedef struct nt_rewrite {
     nt_arena arena; /* for what doesn't outlive the passes */
     nt_workspace *ws;
-    nt_model *model;      /* derived from the net's, so the passes may edit it */
+    nt_model *model;     /* derived from the net's, so the passes may edit it */
     bool remembers_cuts; /* ops that are taken out of an Onnxifi op point back to it */
 
     /* A transform's alone. */

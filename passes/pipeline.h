@@ -4,8 +4,8 @@
 
 #include "ir/model.h"
 
-/* A valid model with no Onnxifi ops, in SSA form, numbered and in order. An op that was in an Onnxifi op has that
- * as its detail->cut. */
+/* A valid model with no Onnxifi ops, in SSA form, numbered and in order. An op that was in an Onnxifi op has
+ * that as its detail->cut. */
 nt_status nt_model_flatten(nt_workspace *ws, nt_model *model, nt_model **flat);
 
 /* As nt_transform_with. */

@@ -29,7 +29,8 @@ static nt_status add_placement(nt_report *report, const nt_rewrite *rw, const nt
         placement->partition = report->n_partitions;
         return NT_OK;
     }
-    placement->place = rw->lowered->ops[vertex->index].state == NT_OP_FOLDED ? NT_PLACE_FOLDED : NT_PLACE_HOST;
+    placement->place =
+        rw->lowered->ops[vertex->index].state == NT_OP_FOLDED ? NT_PLACE_FOLDED : NT_PLACE_HOST;
     return keep_text(report, decision->reason, &placement->reason);
 }
 
@@ -57,7 +58,8 @@ static nt_status add_partition(nt_report *report, const nt_lowered *lowered, con
         positions[i] = ((const nt_vertex *)stage->vertices.items[i])->op->net_pos;
 
     nt_partition *partition = &report->partitions[report->n_partitions++];
-    *partition = (nt_partition){ .struct_size = sizeof *partition, .ops = positions, .n_ops = stage->vertices.count };
+    *partition =
+        (nt_partition){ .struct_size = sizeof *partition, .ops = positions, .n_ops = stage->vertices.count };
     NT_TRY(keep_text(report, stage->backend->vtable.name, &partition->backend));
     NT_TRY(name_variables(report, lowered, &stage->inputs, &partition->inputs, &partition->n_inputs));
     return name_variables(report, lowered, &stage->outputs, &partition->outputs, &partition->n_outputs);

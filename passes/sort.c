@@ -1,5 +1,5 @@
-/* Puts each ONNX node after those that it reads from, as some exporters don't. A net that is in order stays as it
- * is, and a Caffe2 net always is. */
+/* Puts each ONNX node after those that it reads from, as some exporters don't. A net that is in order stays
+ * as it is, and a Caffe2 net always is. */
 #include "passes/pass.h"
 
 typedef struct visit {
@@ -24,7 +24,8 @@ static nt_status place_with_ancestors(const nt_vertex *vertex, visit *visits, nt
         if (!edge || !edge->writer || visits[edge->writer->index].is_placed)
             continue;
         if (visits[edge->writer->index].is_open)
-            return nt_fail(NT_ERR_GRAPH, "the net has a cycle: %s reads '%s', which depends on its own result",
+            return nt_fail(NT_ERR_GRAPH,
+                           "the net has a cycle: %s reads '%s', which depends on its own result",
                            nt_net_op_label(vertex->op).text, edge->name);
         visits[edge->writer->index].reader = vertex;
         vertex = edge->writer;

@@ -1,7 +1,7 @@
 /* Gives each write in a Caffe2 net a name of its own, as ONNX has by definition.
  *
- * It renames as little as it can. What comes from outside keeps its name, and otherwise the last write does, so
- * inputs, weights, outputs and hints go on meaning what they did. */
+ * It renames as little as it can. What comes from outside keeps its name, and otherwise the last write does,
+ * so inputs, weights, outputs and hints go on meaning what they did. */
 #include "ir/free_names.h"
 #include "passes/names.h"
 #include "passes/pass.h"
@@ -49,6 +49,17 @@ static nt_status survey_op(renamer *r, const nt_net_op *op)
         NT_TRY(find_blob(r, op->outputs[i], false, &b));
         b->writes_left++;
         b->is_result = i == 0 && *b->name;
+    }
+    return NT_OK;
+}
+
+/* An input that has a shape is one that callers give, even if the net overwrites it unread. */
+static nt_status survey_inputs(renamer *r)
+{
+    for (size_t i = 0; i < r->model->graph.inputs.count; i++) {
+        const nt_net_port *input = r->model->graph.inputs.items[i];
+        if (input->port.rank != NT_UNKNOWN || nt_hint_set_shape(&r->model->hints, input->value))
+            NT_TRY(find_blob(r, input->value, true, &(blob *){ 0 }));
     }
     return NT_OK;
 }
@@ -121,6 +132,7 @@ nt_status nt_pass_ssa(nt_rewrite *rw)
         return NT_OK;
     const nt_list *ops = &rw->model->graph.ops;
     renamer r = { .model = rw->model, .arena = &rw->arena, .by_name = { .arena = &rw->arena } };
+    NT_TRY(survey_inputs(&r));
     for (size_t i = 0; i < ops->count; i++)
         NT_TRY(survey_op(&r, ops->items[i]));
     NT_TRY(infer_missing_ports(&r));

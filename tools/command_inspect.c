@@ -56,12 +56,7 @@ static nt_port describe_input(const job *j, const tally_entry *input)
         port = *(const nt_port *)input->item;
 
     const nt_port *hint = nt_net_shape_hint(j->net, input->key);
-    if (!hint)
-        return port;
-    nt_port hinted = *hint;
-    if (hinted.dtype == NT_UNDEFINED)
-        hinted.dtype = port.dtype;
-    return hinted;
+    return hint ? *hint : port;
 }
 
 static const char *domain_name(const nt_opset *opset)

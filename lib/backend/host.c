@@ -99,7 +99,8 @@ static nt_status call_reference(nt_call *call, const nt_node *node, const nt_vie
     return relay(call->host, nt_run_reference(call, node, inputs, outputs));
 }
 
-static nt_status call_allocate_output(nt_call *call, size_t index, nt_dtype dtype, int rank, const int64_t *dims)
+static nt_status call_allocate_output(nt_call *call, size_t index, nt_dtype dtype, int rank,
+                                      const int64_t *dims)
 {
     return relay(call->host, nt_run_allocate_output(call, index, dtype, rank, dims));
 }

@@ -27,7 +27,8 @@ static nt_block block_of(const nt_value *value)
                        .last = last->index };
 }
 
-nt_status nt_host_values_plan(nt_arena *arena, const nt_graph *sized, nt_host_values *plan, size_t *scratch_bytes)
+nt_status nt_host_values_plan(nt_arena *arena, const nt_graph *sized, nt_host_values *plan,
+                              size_t *scratch_bytes)
 {
     nt_block *blocks = nt_arena_alloc(arena, sized->n_values, sizeof *blocks);
     if (!blocks)
@@ -43,7 +44,8 @@ nt_status nt_host_values_plan(nt_arena *arena, const nt_graph *sized, nt_host_va
     return nt_reserve_block(scratch_bytes, data_bytes, &plan->data_offset);
 }
 
-static const nt_view *view_of(const nt_host_values *plan, const nt_call *call, const nt_value *value, nt_view *spare)
+static const nt_view *view_of(const nt_host_values *plan, const nt_call *call, const nt_value *value,
+                              nt_view *spare)
 {
     if (value->is_constant)
         return plan->constants[value->index];
@@ -51,12 +53,13 @@ static const nt_view *view_of(const nt_host_values *plan, const nt_call *call, c
         return call->inputs[value->input_index];
     if (value->output_index != NT_UNKNOWN)
         return call->outputs[value->output_index];
-    *spare = (nt_view){ .struct_size = sizeof *spare,
-                        .dtype = value->dtype,
-                        .rank = value->rank,
-                        .dims = value->dims,
-                        .count = value->count == NT_UNKNOWN ? 0 : (size_t)value->count,
-                        .data = (char *)call->scratch + plan->data_offset + plan->blocks[value->index].offset };
+    *spare =
+        (nt_view){ .struct_size = sizeof *spare,
+                   .dtype = value->dtype,
+                   .rank = value->rank,
+                   .dims = value->dims,
+                   .count = value->count == NT_UNKNOWN ? 0 : (size_t)value->count,
+                   .data = (char *)call->scratch + plan->data_offset + plan->blocks[value->index].offset };
     return spare;
 }
 

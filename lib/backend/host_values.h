@@ -16,7 +16,8 @@ typedef struct nt_host_values {
 nt_status nt_host_values_pin(nt_arena *arena, const nt_subgraph *compiled, const nt_view *const **constants);
 
 /* Fills in all but `constants`, adding the memory that it takes to *scratch_bytes. */
-nt_status nt_host_values_plan(nt_arena *arena, const nt_graph *sized, nt_host_values *plan, size_t *scratch_bytes);
+nt_status nt_host_values_plan(nt_arena *arena, const nt_graph *sized, nt_host_values *plan,
+                              size_t *scratch_bytes);
 
 /* Sets call->values. */
 void nt_host_values_bind(const nt_host_values *plan, nt_call *call);

@@ -78,10 +78,12 @@ static nt_status check_bounded(const nt_graph *graph)
     for (size_t i = 0; i < graph->n_values; i++) {
         const nt_value *value = graph->values[i];
         if (value->rank == NT_UNKNOWN)
-            return nt_fail(NT_ERR_UNSUPPORTED, "it needs bounded shapes, and '%s' has no known shape", value->name);
+            return nt_fail(NT_ERR_UNSUPPORTED, "it needs bounded shapes, and '%s' has no known shape",
+                           value->name);
         for (int axis = 0; axis < value->rank; axis++) {
             if (value->bounds[axis] == NT_UNKNOWN)
-                return nt_fail(NT_ERR_UNSUPPORTED, "it needs bounded shapes, and the size %s has no upper bound",
+                return nt_fail(NT_ERR_UNSUPPORTED,
+                               "it needs bounded shapes, and the size %s has no upper bound",
                                value->dim_names[axis]);
         }
     }

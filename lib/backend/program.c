@@ -94,8 +94,8 @@ static nt_status prepare_on_backend(nt_plan *plan)
         return NT_OK;
     size_t bytes = 0;
     nt_backend_enter(backend);
-    nt_status status =
-        backend->vtable.prepare(backend->state, program->compiled, &plan->subgraph->graph, &plan->prepared, &bytes);
+    nt_status status = backend->vtable.prepare(backend->state, program->compiled, &plan->subgraph->graph,
+                                               &plan->prepared, &bytes);
     nt_backend_leave(backend);
     plan->is_prepared = status == NT_OK;
     NT_TRY(nt_host_finish(&plan->host, backend, status));
@@ -111,7 +111,8 @@ static nt_status prepare(nt_plan *plan, const nt_view *const *inputs)
     if (!wants_host_values(program))
         return NT_OK;
     plan->values.constants = program->constants;
-    return nt_host_values_plan(&plan->sized->arena, &plan->subgraph->graph, &plan->values, &plan->scratch_bytes);
+    return nt_host_values_plan(&plan->sized->arena, &plan->subgraph->graph, &plan->values,
+                               &plan->scratch_bytes);
 }
 
 nt_status nt_plan_prepare(const nt_program *program, const nt_view *const *inputs, nt_plan **plan)
@@ -153,9 +154,10 @@ size_t nt_plan_scratch_bytes(const nt_plan *plan)
 /* One of unknown rank is left empty, until the backend allocates it. */
 static nt_status size_output(const nt_value *value, nt_tensor *tensor)
 {
-    nt_status status = value->rank == NT_UNKNOWN
-                           ? nt_tensor_resize(tensor, value->dtype ? value->dtype : NT_UINT8, 1, &(int64_t){ 0 })
-                           : nt_tensor_resize(tensor, value->dtype, value->rank, value->dims);
+    nt_status status =
+        value->rank == NT_UNKNOWN
+            ? nt_tensor_resize(tensor, value->dtype ? value->dtype : NT_UINT8, 1, &(int64_t){ 0 })
+            : nt_tensor_resize(tensor, value->dtype, value->rank, value->dims);
     return status == NT_OK ? NT_OK : nt_error_wrap(status, "output '%s'", value->name);
 }
 

@@ -36,7 +36,8 @@ static nt_status prepare(void *self, void *program, const nt_graph *sized, void 
     return NT_OK;
 }
 
-static void list_views(const nt_call *call, const nt_value *const *operands, size_t count, const nt_view **views)
+static void list_views(const nt_call *call, const nt_value *const *operands, size_t count,
+                       const nt_view **views)
 {
     for (size_t i = 0; i < count; i++)
         views[i] = operands[i] ? call->values[operands[i]->index] : NULL;

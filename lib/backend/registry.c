@@ -42,14 +42,16 @@ static nt_status check_vtable(const nt_backend_vtable *vtable)
 {
     NT_TRY(check_name(vtable->name));
     if (!vtable->supports || !vtable->compile || !vtable->run || !vtable->release)
-        return nt_fail(NT_ERR_ARGUMENT, "backend '%s' needs all of `supports`, `compile`, `run` and `release`",
-                       vtable->name);
+        return nt_fail(NT_ERR_ARGUMENT,
+                       "backend '%s' needs all of `supports`, `compile`, `run` and `release`", vtable->name);
     if (vtable->core_version == 0)
-        return nt_fail(NT_ERR_ARGUMENT, "backend '%s' must set `core_version` to NT_CORE_VERSION", vtable->name);
+        return nt_fail(NT_ERR_ARGUMENT, "backend '%s' must set `core_version` to NT_CORE_VERSION",
+                       vtable->name);
     uint64_t unknown = vtable->flags & ~(uint64_t)KNOWN_FLAGS;
     if (unknown)
-        return nt_fail(NT_ERR_UNSUPPORTED, "backend '%s' has flags that this library doesn't know: 0x%" PRIx64,
-                       vtable->name, unknown);
+        return nt_fail(NT_ERR_UNSUPPORTED,
+                       "backend '%s' has flags that this library doesn't know: 0x%" PRIx64, vtable->name,
+                       unknown);
     return NT_OK;
 }
 
@@ -93,7 +95,8 @@ static nt_status add_instance(nt_context *ctx, const nt_backend_vtable *vtable, 
     return nt_fail(NT_ERR_ARGUMENT, "a backend called '%s' is registered already", vtable->name);
 }
 
-nt_status nt_backend_register_as(nt_context *ctx, const char *name, const nt_backend_vtable *vtable, void *state)
+nt_status nt_backend_register_as(nt_context *ctx, const char *name, const nt_backend_vtable *vtable,
+                                 void *state)
 {
     NT_REQUIRE(ctx);
     NT_REQUIRE(vtable);
@@ -157,7 +160,8 @@ static nt_status choose_registered(nt_context *ctx, nt_arena *arena, nt_list *ba
 nt_status nt_backends_choose(nt_context *ctx, const nt_settings *settings, nt_arena *arena, nt_list *backends)
 {
     nt_span item;
-    for (const char *cursor = nt_first_item(settings->text[NT_OPTION_BACKENDS]); nt_next_item(&cursor, &item);) {
+    for (const char *cursor = nt_first_item(settings->text[NT_OPTION_BACKENDS]);
+         nt_next_item(&cursor, &item);) {
         const char *name = nt_arena_strndup(arena, item.start, item.size);
         if (!name)
             return NT_ERR_MEMORY;

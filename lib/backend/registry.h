@@ -22,7 +22,8 @@ extern const nt_backend nt_reference_backend;
 nt_status nt_backend_find(nt_context *ctx, const char *name, const nt_backend **backend);
 
 /* Lists the nt_backend entries that a transform cuts for, in priority order. */
-nt_status nt_backends_choose(nt_context *ctx, const nt_settings *settings, nt_arena *arena, nt_list *backends);
+nt_status nt_backends_choose(nt_context *ctx, const nt_settings *settings, nt_arena *arena,
+                             nt_list *backends);
 
 /* These go around each call that NT_BACKEND_ONE_AT_A_TIME covers. */
 void nt_backend_enter(const nt_backend *backend);

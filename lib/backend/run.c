@@ -58,7 +58,8 @@ nt_status nt_run_check(const nt_run *run)
     if (run->cancel && run->cancel->is_requested)
         return nt_fail(NT_ERR_CANCELLED, "the run was cancelled");
     if (run->timeout_us > 0 && (nt_now_ns() - run->start_ns) / NS_PER_US >= run->timeout_us)
-        return nt_fail(NT_ERR_TIMEOUT, "the run took longer than its timeout of %" PRId64 " us", run->timeout_us);
+        return nt_fail(NT_ERR_TIMEOUT, "the run took longer than its timeout of %" PRId64 " us",
+                       run->timeout_us);
     return NT_OK;
 }
 
@@ -70,22 +71,23 @@ nt_status nt_run_reference(nt_call *call, const nt_node *node, const nt_view *co
     const nt_ir_node *sized = nt_subgraph_of(call->graph)->nodes.items[node->index];
     if (!sized->op)
         return nt_fail(NT_ERR_UNSUPPORTED, "%s has no reference kernel", sized->op_name);
-    nt_status status =
-        sized->op->reference(&(nt_kernel_call){ .attrs = sized->attrs,
-                                                .n_attrs = sized->n_attrs,
-                                                .inputs = inputs,
-                                                .n_inputs = sized->n_inputs,
-                                                .outputs = outputs,
-                                                .n_outputs = sized->n_outputs,
-                                                .allocator = &nt_call_state_of(call)->host.env->ctx->allocator,
-                                                .op = sized->op });
+    nt_status status = sized->op->reference(
+        &(nt_kernel_call){ .attrs = sized->attrs,
+                           .n_attrs = sized->n_attrs,
+                           .inputs = inputs,
+                           .n_inputs = sized->n_inputs,
+                           .outputs = outputs,
+                           .n_outputs = sized->n_outputs,
+                           .allocator = &nt_call_state_of(call)->host.env->ctx->allocator,
+                           .op = sized->op });
     return status == NT_OK ? NT_OK : nt_error_wrap(status, "%s", nt_net_op_label(sized->source).text);
 }
 
 nt_status nt_run_allocate_output(nt_call *call, size_t index, nt_dtype dtype, int rank, const int64_t *dims)
 {
     if (index >= call->graph->n_outputs || call->graph->outputs[index]->rank != NT_UNKNOWN)
-        return nt_fail(NT_ERR_ARGUMENT, "output %zu is not one of unknown rank, so it can't be allocated", index);
+        return nt_fail(NT_ERR_ARGUMENT, "output %zu is not one of unknown rank, so it can't be allocated",
+                       index);
     const nt_value *output = call->graph->outputs[index];
     if (output->dtype != NT_UNDEFINED && output->dtype != dtype)
         return nt_fail(NT_ERR_SHAPE, "output '%s' was allocated as %s, but is %s", output->name,

@@ -89,7 +89,8 @@ static nt_status check_promise(const nt_value *promised, const nt_ir_value *valu
         return NT_OK;
     int64_t dims[NT_MAX_RANK];
     if (value->type.rank != promised->rank || !nt_type_static_dims(&value->type, dims))
-        return nt_fail(NT_ERR_SHAPE, "the shape of '%s' does not follow from this run's inputs", promised->name);
+        return nt_fail(NT_ERR_SHAPE, "the shape of '%s' does not follow from this run's inputs",
+                       promised->name);
     for (int axis = 0; axis < promised->rank; axis++) {
         int64_t bound = promised->bounds[axis];
         bool is_fixed = promised->dims[axis] != NT_UNKNOWN;

@@ -101,7 +101,8 @@ static nt_status describe_value(const builder *b, size_t index)
 static nt_status describe_node(const builder *b, size_t index)
 {
     const nt_ir_node *node = b->result->nodes.items[index];
-    const nt_value **operands = nt_arena_alloc(b->arena, node->n_inputs + node->n_outputs, sizeof(nt_value *));
+    const nt_value **operands =
+        nt_arena_alloc(b->arena, node->n_inputs + node->n_outputs, sizeof(nt_value *));
     if (!operands)
         return NT_ERR_MEMORY;
     for (size_t i = 0; i < node->n_inputs; i++) {
@@ -151,7 +152,8 @@ static nt_status link_readers(const builder *b)
     return NT_OK;
 }
 
-/* Describes the listed values and nodes. The graph's inputs are its first values; its outputs are left NULL. */
+/* Describes the listed values and nodes. The graph's inputs are its first values; its outputs are left NULL.
+ */
 static nt_status describe(builder *b, nt_host *host, size_t n_inputs, size_t n_outputs)
 {
     size_t n_values = b->result->values.count;
@@ -212,7 +214,8 @@ static nt_status build(builder *b, nt_host *host, const nt_region *region)
     return result->pins ? nt_arena_defer(b->arena, unpin_all, result) : NT_ERR_MEMORY;
 }
 
-nt_status nt_subgraph_build(nt_arena *arena, nt_host *host, const nt_region *region, const nt_subgraph **subgraph)
+nt_status nt_subgraph_build(nt_arena *arena, nt_host *host, const nt_region *region,
+                            const nt_subgraph **subgraph)
 {
     nt_arena temporary;
     nt_arena_init(&temporary, &arena->allocator);

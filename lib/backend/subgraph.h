@@ -24,9 +24,11 @@ typedef struct nt_subgraph {
 } nt_subgraph;
 
 /* It lives in `arena`, and gives up its pins when that is cleared. The lowered net must outlive it. */
-nt_status nt_subgraph_build(nt_arena *arena, nt_host *host, const nt_region *region, const nt_subgraph **subgraph);
+nt_status nt_subgraph_build(nt_arena *arena, nt_host *host, const nt_region *region,
+                            const nt_subgraph **subgraph);
 
-/* The twin of `compiled` on `sized`, a graph with the same values and nodes in the same order. It lives there. */
+/* The twin of `compiled` on `sized`, a graph with the same values and nodes in the same order. It lives
+ * there. */
 nt_status nt_subgraph_build_sized(nt_ir_graph *sized, nt_host *host, const nt_subgraph *compiled,
                                   const nt_subgraph **subgraph);
 

@@ -7,7 +7,8 @@
 const char *nt_port_symbol(const nt_port *port, int axis)
 {
     const char *name = port->dims[axis] < 0 && port->dim_names ? port->dim_names[axis] : NULL;
-    bool is_anonymous = !name || !*name || *name == '?' || strcmp(name, "None") == 0 || strcmp(name, "-1") == 0;
+    bool is_anonymous =
+        !name || !*name || *name == '?' || strcmp(name, "None") == 0 || strcmp(name, "-1") == 0;
     return is_anonymous ? NULL : name;
 }
 
@@ -193,7 +194,8 @@ nt_status nt_bind_foreign_output(nt_lowered *lowered, const nt_edge *edge)
 
     nt_type *type = &nt_edge_value(lowered, edge)->type;
     for (int axis = 0; axis < type->rank; axis++) {
-        if (!nt_dim_is_constant(type->dims[axis]) && !is_size_of_an_input(lowered, edge->writer, type->dims[axis]))
+        if (!nt_dim_is_constant(type->dims[axis]) &&
+            !is_size_of_an_input(lowered, edge->writer, type->dims[axis]))
             type->rank = NT_UNKNOWN;
     }
     return NT_OK;

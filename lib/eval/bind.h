@@ -13,7 +13,8 @@ nt_status nt_bind_port(nt_lowered *lowered, const nt_edge *edge, const nt_port *
 /* Makes each name that no op writes a weight or an input. The model's declared inputs must have edges. */
 nt_status nt_bind_sources(nt_lowered *lowered, nt_workspace *ws);
 
-/* Gives a foreign op's output its hinted or declared type, if a run can work that out from the op's inputs. */
+/* Gives a foreign op's output its hinted or declared type, if a run can work that out from the op's inputs.
+ */
 nt_status nt_bind_foreign_output(nt_lowered *lowered, const nt_edge *edge);
 
 /* Fails if a hint for this result contradicts its inferred type. */

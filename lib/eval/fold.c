@@ -43,7 +43,9 @@ static nt_status view_without_data(folder *f, const nt_ir_value *value, const nt
     if (!view || !dims)
         return NT_ERR_MEMORY;
     NT_TRY(static_dims(value, dims));
-    *view = (nt_view){ .struct_size = sizeof *view, .dtype = value->type.dtype, .rank = value->type.rank, .dims = dims };
+    *view = (nt_view){
+        .struct_size = sizeof *view, .dtype = value->type.dtype, .rank = value->type.rank, .dims = dims
+    };
     *result = view;
     return nt_shape_measure(view->dtype, view->rank, dims, &view->count, NULL);
 }

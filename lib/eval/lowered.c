@@ -154,7 +154,12 @@ static nt_status lower_typed(nt_lowered *lowered, nt_lowered_op *result)
                    .opset = nt_model_opset(model, op->domain),
                    .inputs = inputs,
                    .is_read = is_read };
+    lowered->graph->needs_sizes = false;
     nt_status status = nt_lower_op(&l, model->format);
+    if (status == NT_ERR_UNSUPPORTED && lowered->graph->needs_sizes) {
+        NT_TRY(keep_text(&result->host_only, nt_arena_strdup(&lowered->graph->arena, nt_last_error())));
+        return defer(lowered, result);
+    }
     if (status != NT_ERR_MEMORY && loses_rank(lowered->graph, result->first_node)) {
         result->host_only = "the rank of its output is not known before a run";
         return defer(lowered, result);
@@ -171,11 +176,13 @@ static nt_status lower_vertex(nt_lowered *lowered, nt_lowered_op *result)
     if (!untyped)
         return lower_typed(lowered, result);
 
-    NT_TRY(keep_text(&result->host_only,
-                     nt_arena_printf(&lowered->graph->arena,
-                                     "the type or rank of '%s' is not known before a run; a shape hint can give it",
-                                     untyped->name)));
-    nt_status status = nt_lowering_of(result->vertex->op, lowered->model->format, &(const nt_lowering *){ 0 });
+    NT_TRY(keep_text(
+        &result->host_only,
+        nt_arena_printf(&lowered->graph->arena,
+                        "the type or rank of '%s' is not known before a run; a shape hint can give it",
+                        untyped->name)));
+    nt_status status =
+        nt_lowering_of(result->vertex->op, lowered->model->format, &(const nt_lowering *){ 0 });
     return status == NT_OK ? defer(lowered, result) : keep_foreign(lowered, result);
 }
 
@@ -270,8 +277,8 @@ static nt_status borrow_constants(nt_lowered *part, const nt_lowered *whole)
     return NT_OK;
 }
 
-static nt_status lower_part(nt_lowered *part, const nt_lowered *whole, const nt_list *ops, const nt_list *inputs,
-                            const nt_port *types, const nt_list *outputs)
+static nt_status lower_part(nt_lowered *part, const nt_lowered *whole, const nt_list *ops,
+                            const nt_list *inputs, const nt_port *types, const nt_list *outputs)
 {
     nt_arena *arena = &part->graph->arena;
     nt_list names = { 0 };
@@ -288,8 +295,8 @@ static nt_status lower_part(nt_lowered *part, const nt_lowered *whole, const nt_
     return walk(part);
 }
 
-nt_status nt_lower_part(const nt_lowered *whole, const nt_list *ops, const nt_list *inputs, const nt_port *types,
-                        const nt_list *outputs, nt_lowered **part)
+nt_status nt_lower_part(const nt_lowered *whole, const nt_list *ops, const nt_list *inputs,
+                        const nt_port *types, const nt_list *outputs, nt_lowered **part)
 {
     NT_TRY(begin(whole->model, part));
     return finish(lower_part(*part, whole, ops, inputs, types, outputs), part);

@@ -9,7 +9,7 @@ typedef enum nt_op_state {
     NT_OP_LOWERED,
     NT_OP_FOLDED,  /* it reads only constants, and its results are constants */
     NT_OP_FOREIGN, /* the library can't run it, so it is one foreign node */
-    NT_OP_DEFERRED /* a type or rank is missing, so it has no nodes until a run */
+    NT_OP_DEFERRED /* a type, rank or size is missing, so it has no nodes until a run */
 } nt_op_state;
 
 typedef struct nt_lowered_op {
@@ -36,9 +36,10 @@ typedef struct nt_lowered {
 nt_status nt_lower_model(nt_workspace *ws, const nt_model *model, nt_lowered **lowered);
 
 /* Lowers some of `whole`'s ops again, now that the types of the values that they read are known. `types` has
- * one for each of `inputs`; a size of NT_UNKNOWN there varies. `inputs` and `outputs` are lists of nt_edge. */
-nt_status nt_lower_part(const nt_lowered *whole, const nt_list *ops, const nt_list *inputs, const nt_port *types,
-                        const nt_list *outputs, nt_lowered **part);
+ * one for each of `inputs`; a size of NT_UNKNOWN there varies. `inputs` and `outputs` are lists of nt_edge.
+ */
+nt_status nt_lower_part(const nt_lowered *whole, const nt_list *ops, const nt_list *inputs,
+                        const nt_port *types, const nt_list *outputs, nt_lowered **part);
 
 void nt_lowered_destroy(nt_lowered *lowered);
 

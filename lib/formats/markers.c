@@ -113,7 +113,8 @@ static nt_status read_shape(marker_reader *r, const char *name, nt_bytes value)
 static nt_status read_symbol(marker_reader *r, const char *axis_and_name, nt_bytes value)
 {
     size_t size = strcspn(axis_and_name, ".");
-    const nt_port *shape = axis_and_name[size] ? nt_hint_set_shape(&r->model->hints, axis_and_name + size + 1) : NULL;
+    const nt_port *shape =
+        axis_and_name[size] ? nt_hint_set_shape(&r->model->hints, axis_and_name + size + 1) : NULL;
     int64_t axis;
     if (!shape || !nt_parse_count(bytes_of(axis_and_name, size), &axis) || axis >= shape->rank)
         return nt_fail(NT_ERR_FORMAT, "it names no axis of a shape hint");

@@ -34,9 +34,13 @@ static nt_status load(nt_context *ctx, nt_arena *arena, nt_input *input, const c
     nt_identity identity = nt_identify(input->bytes);
     if (identity.content == NT_CONTENT_NPY)
         return nt_npy_read(&ctx->allocator, input->bytes, tensor);
-    if (identity.content == NT_CONTENT_TENSOR_PB)
-        return read_message(arena, input->bytes, tensor);
-    return nt_fail_identity(identity, "a .npy file or an ONNX TensorProto");
+    if (identity.content != NT_CONTENT_TENSOR_PB)
+        return nt_fail_identity(identity, "a .npy file or an ONNX TensorProto");
+    nt_status status = read_message(arena, input->bytes, tensor);
+    /* These start with a name where a tensor may have packed dims, so only reading tells them apart. */
+    if (status != NT_OK && status != NT_ERR_MEMORY && nt_bytes_start_with(input->bytes, "\n"))
+        return nt_error_wrap(status, "it may be an ONNX sequence or optional; it can't be read as a tensor");
+    return status;
 }
 
 nt_status nt_tensor_load(nt_context *ctx, const char *path, nt_tensor **tensor)

@@ -62,6 +62,10 @@ struct nt_ir_graph {
     nt_list nodes;      /* of nt_ir_node, each after those that it reads from */
     nt_list broadcasts; /* lib/ops's: the symbols that it has made for broadcasts of two others */
 
+    /* A rule or lowering sets this as it fails with NT_ERR_UNSUPPORTED, if it could go on given constant
+     * sizes. Its op then stays on the host, and is lowered again when a run has them. */
+    bool needs_sizes;
+
     pthread_mutex_t lock;                  /* guards the constants' `readable` and `pins` */
     nt_status (*fold)(nt_ir_value *value); /* lib/eval's: computes `readable`, with the lock held */
 };

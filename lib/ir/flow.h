@@ -48,7 +48,7 @@ static inline bool nt_edge_is_read(const nt_edge *edge)
 /* A division of a flow's vertices into numbered groups. */
 typedef struct nt_grouping {
     nt_arena *arena;
-    size_t *group_of;  /* as the vertices. The caller sets it; those left at 0 are dropped, and read nothing */
+    size_t *group_of; /* as the vertices. The caller sets it; those left at 0 are dropped, and read nothing */
     size_t *listed_by; /* as the edges: the last group to have listed it as an input */
 } nt_grouping;
 
@@ -56,6 +56,7 @@ nt_status nt_grouping_init(nt_arena *arena, const nt_flow *flow, nt_grouping *gr
 
 /* Lists, as nt_edge and each once, what a group's vertices read from outside it, and what they write that is
  * needed outside it. Ask once for each group. */
-nt_status nt_group_boundary(nt_grouping *grouping, const nt_list *vertices, nt_list *inputs, nt_list *outputs);
+nt_status nt_group_boundary(nt_grouping *grouping, const nt_list *vertices, nt_list *inputs,
+                            nt_list *outputs);
 
 #endif

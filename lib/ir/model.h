@@ -30,7 +30,7 @@ typedef struct nt_op_detail {
      * list, such as a GivenTensorFill's, becomes a weight without a copy. */
     nt_tensor *const *attr_storage;
 
-    bool is_pinned; /* it must stay on the host: the front half of the fp16 merge */
+    bool is_pinned;       /* it must stay on the host: the front half of the fp16 merge */
     const nt_net_op *cut; /* in a predictor's snapshot, the Onnxifi op that it was taken out of */
 
     /* An Onnxifi op's body uses the same names as the net around it. Its inputs are all that the body reads
@@ -92,8 +92,8 @@ bool nt_domain_equal(const char *a, const char *b);
  * arena. The caller may edit it and its detail until the model is shared. It is not added to any list. */
 nt_status nt_model_new_op(nt_model *model, const nt_net_op *op, nt_net_op **copy);
 
-/* An op that may be edited in place of a shared one: it has its own detail and arrays of names, and shares the
- * rest. */
+/* An op that may be edited in place of a shared one: it has its own detail and arrays of names, and shares
+ * the rest. */
 typedef struct nt_op_draft {
     nt_net_op op;
     nt_op_detail detail;

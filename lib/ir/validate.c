@@ -14,8 +14,9 @@ static nt_status check_order(const nt_flow *flow)
         const nt_edge *edge = flow->edges.items[i];
         const nt_vertex *reader = first_reader(edge);
         if (reader && edge->writer && reader->index <= edge->writer->index)
-            return nt_fail(NT_ERR_GRAPH, "%s reads '%s' before %s writes it", nt_net_op_label(reader->op).text,
-                           edge->name, nt_net_op_label(edge->writer->op).text);
+            return nt_fail(NT_ERR_GRAPH, "%s reads '%s' before %s writes it",
+                           nt_net_op_label(reader->op).text, edge->name,
+                           nt_net_op_label(edge->writer->op).text);
     }
     return NT_OK;
 }
@@ -51,7 +52,8 @@ static nt_status fail_undefined(const nt_model *model, const nt_edge *edge)
 }
 
 /* An ONNX value has one definition. A Caffe2 net may list a name as an input and then overwrite it unread. */
-static nt_status check_unwritten(const nt_model *model, const nt_flow *flow, const char *name, const char *role)
+static nt_status check_unwritten(const nt_model *model, const nt_flow *flow, const char *name,
+                                 const char *role)
 {
     const nt_edge *edge = nt_name_map_get(&flow->by_name, name);
     if (model->format == NT_FORMAT_ONNX && edge && edge->writer)
@@ -73,7 +75,8 @@ static nt_status check_sources(nt_arena *arena, nt_workspace *ws, const nt_model
         NT_TRY(check_unwritten(model, flow, initializer->name, "an initializer"));
         const nt_edge *edge = nt_name_map_get(&flow->by_name, initializer->name);
         if (edge && !initializer->tensor && !nt_workspace_has(ws, edge->name))
-            return nt_fail(NT_ERR_UNSUPPORTED, "initializer '%s' is of a kind that can't be read", edge->name);
+            return nt_fail(NT_ERR_UNSUPPORTED, "initializer '%s' is of a kind that can't be read",
+                           edge->name);
     }
     for (size_t i = 0; i < flow->edges.count; i++) {
         const nt_edge *edge = flow->edges.items[i];

@@ -117,7 +117,8 @@ static void lower_given_tensor_fill(nt_lower *l)
 static nt_ir_value *emit_fill_value(nt_lower *l)
 {
     const nt_attr *value = nt_lower_attr(l, "value");
-    nt_dtype dtype = nt_lower_caffe2_dtype(l, "dtype", value && value->kind == NT_ATTR_INT ? NT_INT64 : NT_FLOAT32);
+    nt_dtype dtype =
+        nt_lower_caffe2_dtype(l, "dtype", value && value->kind == NT_ATTR_INT ? NT_INT64 : NT_FLOAT32);
     nt_ir_value *operand = nt_lower_optional(l, 1);
     if (operand)
         return nt_emit_cast(l, nt_emit_reshape_to(l, operand, NULL, 0), dtype);

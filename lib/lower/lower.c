@@ -35,7 +35,8 @@ void *nt_lower_alloc(nt_lower *l, size_t count, size_t size)
 
 static void *copy_of(nt_lower *l, const void *items, size_t count, size_t size)
 {
-    return l->status == NT_OK ? check_allocated(l, nt_arena_copy(&l->graph->arena, items, count, size)) : NULL;
+    return l->status == NT_OK ? check_allocated(l, nt_arena_copy(&l->graph->arena, items, count, size))
+                              : NULL;
 }
 
 static nt_ir_value *new_value(nt_lower *l)

@@ -43,7 +43,8 @@ const char *nt_lower_string(nt_lower *l, const char *name, const char *fallback)
 /* Caffe2 saves an empty list as an argument with no value. */
 static bool is_empty(const nt_attr *attr)
 {
-    bool may_be_list = attr->kind == NT_ATTR_OPAQUE || attr->kind == NT_ATTR_INTS || attr->kind == NT_ATTR_FLOATS;
+    bool may_be_list =
+        attr->kind == NT_ATTR_OPAQUE || attr->kind == NT_ATTR_INTS || attr->kind == NT_ATTR_FLOATS;
     return may_be_list && attr->count == 0;
 }
 

@@ -50,6 +50,7 @@ const nt_lowering *nt_caffe2_lowering(const char *type)
 
 nt_status nt_lowering_of(const nt_net_op *op, nt_format format, const nt_lowering **lowering)
 {
-    *lowering = format == NT_FORMAT_ONNX ? nt_onnx_lowering(op->domain, op->type) : nt_caffe2_lowering(op->type);
+    *lowering =
+        format == NT_FORMAT_ONNX ? nt_onnx_lowering(op->domain, op->type) : nt_caffe2_lowering(op->type);
     return *lowering ? NT_OK : nt_fail(NT_ERR_UNSUPPORTED, "the library doesn't know this operator");
 }

@@ -12,9 +12,11 @@ static nt_status settle_kernel_shape(nt_ir_graph *graph, nt_ir_node *node)
         if (given && (given->count != rank || nt_dim_conflict(size, nt_dim_of(given->ints[axis]))))
             return nt_fail(NT_ERR_SHAPE, "kernel_shape doesn't match the weights %s",
                            nt_type_format(graph->dims, w).text);
-        if (!given && !nt_dim_is_constant(size))
-            return nt_fail(NT_ERR_UNSUPPORTED, "weights %s of varying size need kernel_shape",
+        if (!given && !nt_dim_is_constant(size)) {
+            graph->needs_sizes = true;
+            return nt_fail(NT_ERR_UNSUPPORTED, "its weights %s vary in size, and it has no kernel_shape",
                            nt_type_format(graph->dims, w).text);
+        }
         kernel[axis] = size.value;
     }
     return given ? NT_OK : nt_set_ints_attr(graph, node, "kernel_shape", kernel, rank);

@@ -40,18 +40,20 @@ static nt_status fail_shape(const nt_port *port, const nt_view *view)
 static nt_status check_input(const nt_port *port, const nt_view *view)
 {
     if (view->location.kind != NT_MEMORY_HOST)
-        return nt_fail(NT_ERR_UNSUPPORTED, "input '%s' is in device memory, and host memory is needed", port->name);
+        return nt_fail(NT_ERR_UNSUPPORTED, "input '%s' is in device memory, and host memory is needed",
+                       port->name);
     if (port->dtype != NT_UNDEFINED && view->dtype != port->dtype)
-        return nt_fail(NT_ERR_ARGUMENT, "input '%s' is %s, but must be %s", port->name, nt_dtype_name(view->dtype),
-                       nt_dtype_name(port->dtype));
+        return nt_fail(NT_ERR_ARGUMENT, "input '%s' is %s, but must be %s", port->name,
+                       nt_dtype_name(view->dtype), nt_dtype_name(port->dtype));
     if (port->rank != NT_UNKNOWN && view->rank != port->rank)
         return fail_shape(port, view);
     for (int axis = 0; axis < port->rank; axis++) {
         if (port->dims[axis] != NT_UNKNOWN && view->dims[axis] != port->dims[axis])
             return fail_shape(port, view);
         if (port->bounds[axis] != NT_UNKNOWN && view->dims[axis] > port->bounds[axis])
-            return nt_fail(NT_ERR_ARGUMENT, "input '%s' has shape %s, but '%s' is at most %" PRId64, port->name,
-                           nt_shape_format(view->rank, view->dims).text, port->dim_names[axis], port->bounds[axis]);
+            return nt_fail(NT_ERR_ARGUMENT, "input '%s' has shape %s, but '%s' is at most %" PRId64,
+                           port->name, nt_shape_format(view->rank, view->dims).text, port->dim_names[axis],
+                           port->bounds[axis]);
     }
     return NT_OK;
 }
@@ -98,12 +100,15 @@ static bool overlaps(const nt_tensor *output, const nt_view *other, size_t bytes
     return other == &output->view || (share_bytes && bytes > 0 && output->capacity > 0);
 }
 
-static nt_status check_output(const nt_predictor *p, const nt_frame *frame, const char *name, const nt_tensor *tensor)
+static nt_status check_output(const nt_predictor *p, const nt_frame *frame, const char *name,
+                              const nt_tensor *tensor)
 {
     if (tensor->view.location.kind != NT_MEMORY_HOST)
-        return nt_fail(NT_ERR_UNSUPPORTED, "output '%s' is in device memory, and host memory is needed", name);
+        return nt_fail(NT_ERR_UNSUPPORTED, "output '%s' is in device memory, and host memory is needed",
+                       name);
     if (tensor->is_frozen)
-        return nt_fail(NT_ERR_ARGUMENT, "output '%s' can't go into a tensor that has been in a workspace", name);
+        return nt_fail(NT_ERR_ARGUMENT, "output '%s' can't go into a tensor that has been in a workspace",
+                       name);
     for (size_t i = 0; i < p->inputs.count; i++) {
         const nt_view *input = frame->inputs[i];
         if (overlaps(tensor, input, nt_dtype_bytes(input->dtype, input->count)))
@@ -112,12 +117,14 @@ static nt_status check_output(const nt_predictor *p, const nt_frame *frame, cons
     for (size_t i = 0; i < p->outputs.count; i++) {
         const nt_tensor *other = frame->outputs[i];
         if (other && overlaps(tensor, &other->view, other->capacity))
-            return nt_fail(NT_ERR_ARGUMENT, "output '%s' overlaps output '%s'", name, p->outputs.ports[i].name);
+            return nt_fail(NT_ERR_ARGUMENT, "output '%s' overlaps output '%s'", name,
+                           p->outputs.ports[i].name);
     }
     return NT_OK;
 }
 
-static nt_status bind_output(const nt_predictor *p, const nt_binding *binding, size_t position, nt_frame *frame)
+static nt_status bind_output(const nt_predictor *p, const nt_binding *binding, size_t position,
+                             nt_frame *frame)
 {
     size_t index = 0;
     NT_TRY(find_port(&p->outputs, binding->name, position, &index));
@@ -132,7 +139,8 @@ static nt_status bind_output(const nt_predictor *p, const nt_binding *binding, s
 }
 
 /* Gives the caller the tensors that were made for these bindings, or after a failure releases them. */
-static void hand_over(const nt_predictor *p, const nt_frame *frame, nt_binding *bindings, size_t count, bool is_done)
+static void hand_over(const nt_predictor *p, const nt_frame *frame, nt_binding *bindings, size_t count,
+                      bool is_done)
 {
     for (size_t i = 0; i < count; i++) {
         size_t index = 0;
@@ -145,8 +153,8 @@ static void hand_over(const nt_predictor *p, const nt_frame *frame, nt_binding *
     }
 }
 
-nt_status nt_predictor_run(nt_predictor *predictor, const nt_binding *inputs, size_t n_inputs, nt_binding *outputs,
-                           size_t n_outputs, const nt_run_options *options)
+nt_status nt_predictor_run(nt_predictor *predictor, const nt_binding *inputs, size_t n_inputs,
+                           nt_binding *outputs, size_t n_outputs, const nt_run_options *options)
 {
     NT_REQUIRE(predictor);
     if (n_inputs > 0)

@@ -1,7 +1,8 @@
 /* A list will do: a hit is near its front, and a miss costs far less than making the item. */
 #include "runtime/cache.h"
 
-void nt_cache_init(nt_cache *cache, const nt_allocator *allocator, size_t capacity, void (*destroy)(void *item))
+void nt_cache_init(nt_cache *cache, const nt_allocator *allocator, size_t capacity,
+                   void (*destroy)(void *item))
 {
     *cache = (nt_cache){ .allocator = allocator,
                          .capacity = capacity,
@@ -61,8 +62,8 @@ static void insert(nt_cache *cache, nt_cache_entry *entry)
         nt_cache_put_back(cache, evicted);
 }
 
-static nt_status add(nt_cache *cache, const void *key, size_t key_size, nt_cache_maker make, const void *argument,
-                     nt_cache_entry **entry)
+static nt_status add(nt_cache *cache, const void *key, size_t key_size, nt_cache_maker make,
+                     const void *argument, nt_cache_entry **entry)
 {
     nt_cache_entry *made = nt_alloc(cache->allocator, 1, sizeof *made + key_size);
     if (!made)

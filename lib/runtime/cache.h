@@ -24,7 +24,8 @@ typedef struct nt_cache {
     nt_cache_entry *newest;
 } nt_cache;
 
-void nt_cache_init(nt_cache *cache, const nt_allocator *allocator, size_t capacity, void (*destroy)(void *item));
+void nt_cache_init(nt_cache *cache, const nt_allocator *allocator, size_t capacity,
+                   void (*destroy)(void *item));
 
 /* Every entry must have been put back. */
 void nt_cache_destroy(nt_cache *cache);

@@ -86,7 +86,8 @@ static step bind_operands(const nt_schedule *schedule, nt_segment *segment, cons
     return (step){ schedule, segment, inputs, outputs };
 }
 
-static nt_status run_segment(const nt_schedule *schedule, nt_segment *segment, nt_frame *frame, const nt_run *run)
+static nt_status run_segment(const nt_schedule *schedule, nt_segment *segment, nt_frame *frame,
+                             const nt_run *run)
 {
     step s = bind_operands(schedule, segment, frame);
     NT_TRY(nt_frame_reserve(frame, &frame->key, write_key(&s, NULL)));

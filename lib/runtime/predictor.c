@@ -4,7 +4,8 @@
 #include "passes/pipeline.h"
 
 /* `named` lists the nt_net_port entries that give the edges' names to callers; it may be NULL. */
-static nt_status describe_ports(nt_predictor *p, const nt_list *edges, const nt_list *named, nt_port_list *list)
+static nt_status describe_ports(nt_predictor *p, const nt_list *edges, const nt_list *named,
+                                nt_port_list *list)
 {
     const nt_lowered *lowered = p->schedule->lowered;
     list->by_name.arena = &p->arena;

@@ -51,9 +51,9 @@ static nt_status classify_host_op(const nt_schedule *s, const nt_lowered_op *op,
     *kind = NT_SEGMENT_COMPILED;
     if (op->state == NT_OP_LOWERED)
         return NT_OK;
-    /* In an inner schedule every size is unknown at first, which may be all that keeps an op foreign. */
-    if (s->has_all_sizes || (op->state == NT_OP_FOREIGN && s->depth == 0))
-        return nt_fail(NT_ERR_UNSUPPORTED, "no backend runs it: %s", op->unsupported ? op->unsupported : op->host_only);
+    if (s->has_all_sizes || op->state == NT_OP_FOREIGN)
+        return nt_fail(NT_ERR_UNSUPPORTED, "no backend runs it: %s",
+                       op->unsupported ? op->unsupported : op->host_only);
     bool ranks_may_do = s->depth < MAX_DEPTH && reads_untyped_value(s->lowered, op->vertex);
     *kind = ranks_may_do ? NT_SEGMENT_NEEDS_RANKS : NT_SEGMENT_NEEDS_SIZES;
     return NT_OK;
@@ -74,7 +74,8 @@ static nt_status classify(const nt_schedule *s, const nt_vertex *vertex, nt_segm
 }
 
 /* A plan is made before its segment runs, so an op that is shaped by data must start one. */
-static bool may_extend(const nt_schedule *s, const nt_segment *last, const nt_vertex *vertex, nt_segment_kind kind)
+static bool may_extend(const nt_schedule *s, const nt_segment *last, const nt_vertex *vertex,
+                       nt_segment_kind kind)
 {
     return last->kind == kind && kind != NT_SEGMENT_NEEDS_SIZES &&
            cut_of(s, last->region.vertices.items[0]) == cut_of(s, vertex) &&
@@ -103,7 +104,8 @@ static nt_status add_to_segment(nt_schedule *s, const nt_vertex *vertex)
         segment = nt_arena_copy(&s->arena, &wanted, 1, sizeof wanted);
         if (!segment)
             return NT_ERR_MEMORY;
-        nt_cache_init(&segment->cache, &s->arena.allocator, (size_t)s->env->settings.number[NT_OPTION_PLAN_CACHE],
+        nt_cache_init(&segment->cache, &s->arena.allocator,
+                      (size_t)s->env->settings.number[NT_OPTION_PLAN_CACHE],
                       wanted.kind == NT_SEGMENT_COMPILED ? destroy_plan : destroy_inner);
         NT_TRY(nt_list_push(&s->arena, &s->segments, segment));
     }

@@ -35,9 +35,9 @@ typedef struct nt_schedule {
     int depth;          /* of schedules around it */
     bool has_all_sizes; /* so what can't be lowered now never can */
 
-    nt_list segments;          /* of nt_segment, in order */
-    size_t most_operands;      /* the inputs and outputs of any segment */
-    nt_home *homes;            /* as the flow's edges */
+    nt_list segments;     /* of nt_segment, in order */
+    size_t most_operands; /* the inputs and outputs of any segment */
+    nt_home *homes;       /* as the flow's edges */
     size_t n_slots;
     const nt_view **constants; /* as the flow's outputs; NULL for one that isn't a constant */
 

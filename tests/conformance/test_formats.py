@@ -146,9 +146,7 @@ def test_nets_built_op_by_op_are_valid(group, tmp_path):
     for path in paths:
         built, original = read(resave.net(path, tmp_path, rebuild=True)[0]), read(path)
         onnx.checker.check_model(built)
-        assert [node.attribute for node in built.graph.node] == [
-            node.attribute for node in original.graph.node
-        ]
+        assert attributes_of(built) == attributes_of(original)
         weights = {tensor.name: numpy_helper.to_array(tensor) for tensor in original.graph.initializer}
         for tensor in built.graph.initializer:
             np.testing.assert_array_equal(numpy_helper.to_array(tensor), weights[tensor.name], strict=True)

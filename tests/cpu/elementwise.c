@@ -59,7 +59,7 @@ static const net_case rows[] = {
     { "x:2,9,43", NORM_CONSTANTS "g:43 b:43", NORM_START "a = Mul(n,g); y = Add(a,b)", "y", "ReduceMean" },
     { "x:2,9,43", NORM_CONSTANTS "g:9,1", NORM_START "y = Mul(n,g)", "y", "ReduceMean Mul" },
     { "x:9,43", NORM_CONSTANTS, NORM_START "y = Relu(n)", "y,d",
-      "ReduceMean Sub Pow ReduceMean Add Sqrt Div Relu" },
+      "ReduceMean Sub Pow ReduceMean Add Sqrt Div" },
 };
 
 START_TEST(broadcasts_and_affine_steps)

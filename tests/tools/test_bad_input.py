@@ -28,7 +28,11 @@ class BadFiles(CommandCase):
         for name in ["model.onnx", "net.pb", "init.pb"]:
             content = self.read(name)
             for size in [len(content) // 2, len(content) - 1]:
-                self.assert_refused(self.write("partial.pb", content[:size]), "truncated")
+                partial = self.write("partial.pb", content[:size])
+                if name == "model.onnx":  # as an init net, its format is the first thing wrong with it
+                    self.assert_exits(1, ["run", partial], partial, "truncated")
+                else:
+                    self.assert_refused(partial, "truncated")
 
     def test_foreign(self):
         for content in [
