@@ -139,6 +139,15 @@ def can_be_built(model):
     )
 
 
+def attributes_of(model):
+    """A tensor is its values, however they were encoded."""
+    for node in model.graph.node:
+        for attribute in node.attribute:
+            if attribute.HasField("t"):
+                attribute.t.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(attribute.t)))
+    return [node.attribute for node in model.graph.node]
+
+
 @pytest.mark.parametrize("group", ["node", "pytorch-converted", "light"])
 def test_nets_built_op_by_op_are_valid(group, tmp_path):
     paths = [path for path in shipped_models(group)[::3] if can_be_built(read(path))]

@@ -153,23 +153,31 @@ void trial_build(trial *t, const net_case *net)
     add_outputs(t->f, net->outputs);
 }
 
+static bool lacks_isa(nt_status status)
+{
+    return status != NT_OK && strstr(nt_last_error(), "this processor lacks");
+}
+
 /* Outputs go into guarded tensors like those of `model`, if there is one. False if the processor lacks the
  * instruction set that the options ask for. */
 static bool try_run(trial *t, const results *model, results *got)
 {
     nt_predictor *predictor = NULL;
     nt_status status = nt_predictor_create(t->f->ws, t->f->net, NULL, &predictor);
-    if (status != NT_OK && strstr(nt_last_error(), "this processor lacks"))
+    if (lacks_isa(status))
         return false;
     assert_ok(status);
     *got = (results){ .count = nt_predictor_output_count(predictor) };
     ck_assert_uint_le(got->count, MAX_TRIAL_PORTS);
     for (size_t i = 0; model && i < got->count; i++)
         got->outputs[i].tensor = guarded_like(t, nt_tensor_view(model->outputs[i].tensor));
-    assert_ok(nt_predictor_run(predictor, t->inputs, t->n_inputs, got->outputs, got->count, NULL));
+    status = nt_predictor_run(predictor, t->inputs, t->n_inputs, got->outputs, got->count, NULL);
+    nt_predictor_release(predictor);
+    if (lacks_isa(status)) /* an op that waits for sizes is compiled only now */
+        return false;
+    assert_ok(status);
     for (size_t i = 0; !model && i < got->count; i++)
         assert_ok(nt_arena_keep_tensor(&t->f->kept, got->outputs[i].tensor));
-    nt_predictor_release(predictor);
     return true;
 }
 
