@@ -1,5 +1,4 @@
-/* A whole backend, for Relu, Tanh and dense layers. It shows the cut that it gets, and checks its answers
- * against the library's reference kernels.
+/* A whole backend, for Relu, Tanh and dense layers, and a program that runs a model on it.
  *
  *     cc custom_backend.c $(pkg-config --cflags --libs nettransform) -lm -o custom_backend
  *     ./custom_backend digits.onnx digits_input.npy
@@ -105,31 +104,6 @@ static void must(nt_status status)
     }
 }
 
-static void print_cut(nt_workspace *ws, nt_net *net)
-{
-    nt_report *report;
-    must(nt_transform_with(ws, net, NULL, NULL, NULL, &report));
-    for (size_t i = 0; i < nt_report_op_count(report); i++) {
-        const nt_placement *op = nt_report_op_at(report, i);
-        if (op->place == NT_PLACE_PARTITION)
-            printf("%-10s partition %zu\n", op->type, op->partition);
-        else
-            printf("%-10s host: %s\n", op->type, op->reason);
-    }
-    nt_report_release(report);
-}
-
-static nt_tensor *predict(nt_workspace *ws, const nt_net *net, nt_tensor *images)
-{
-    nt_predictor *predictor;
-    nt_binding input = { "image", images };
-    nt_binding output = { "confidence", NULL };
-    must(nt_predictor_create(ws, net, NULL, &predictor));
-    must(nt_predictor_run(predictor, &input, 1, &output, 1, NULL));
-    nt_predictor_release(predictor);
-    return output.tensor;
-}
-
 int main(int argc, char **argv)
 {
     if (argc != 3) {
@@ -140,30 +114,34 @@ int main(int argc, char **argv)
     nt_context *ctx;
     nt_workspace *ws;
     nt_net *net;
-    nt_tensor *images;
     must(nt_context_create(NULL, &ctx));
     must(nt_backend_register(ctx, &dense_backend, NULL));
     must(nt_workspace_create(ctx, &ws));
     must(nt_net_load(ws, argv[1], &net));
-    must(nt_tensor_load(ctx, argv[2], &images));
 
-    print_cut(ws, net);
-    nt_tensor *ours = predict(ws, net, images);
-    must(nt_context_set_option(ctx, "reference", "1"));
-    nt_tensor *expected = predict(ws, net, images);
+    nt_report *report;
+    must(nt_transform_with(ws, net, NULL, NULL, NULL, &report));
+    for (size_t i = 0; i < nt_report_op_count(report); i++) {
+        const nt_placement *op = nt_report_op_at(report, i);
+        printf("%-10s %s\n", op->type, op->place == NT_PLACE_PARTITION ? "taken" : op->reason);
+    }
+    nt_report_release(report);
 
-    size_t count = nt_tensor_view(ours)->count;
-    size_t matching = 0;
-    for (size_t i = 0; i < count; i++)
-        matching +=
-            fabsf(((float *)nt_tensor_data(ours))[i] - ((float *)nt_tensor_data(expected))[i]) < 1e-5F;
-    printf("%zu of %zu answers match the reference\n", matching, count);
+    nt_predictor *predictor;
+    nt_binding input = { "image", NULL };
+    nt_binding output = { "confidence", NULL };
+    must(nt_tensor_load(ctx, argv[2], &input.tensor));
+    must(nt_predictor_create(ws, net, NULL, &predictor));
+    must(nt_predictor_run(predictor, &input, 1, &output, 1, NULL));
+    const float *confidence = nt_tensor_data(output.tensor);
+    for (size_t i = 0; i < nt_tensor_view(output.tensor)->count; i++)
+        printf("picture %zu: confidence %f\n", i, confidence[i]);
 
-    nt_tensor_release(expected);
-    nt_tensor_release(ours);
-    nt_tensor_release(images);
+    nt_tensor_release(output.tensor);
+    nt_tensor_release(input.tensor);
+    nt_predictor_release(predictor);
     nt_net_release(net);
     nt_workspace_release(ws);
     nt_context_release(ctx);
-    return matching == count ? EXIT_SUCCESS : EXIT_FAILURE;
+    return EXIT_SUCCESS;
 }

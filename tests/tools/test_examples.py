@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 
 from command_case import COMMAND, SOURCE_ROOT, CommandCase
@@ -9,6 +10,7 @@ from command_case import COMMAND, SOURCE_ROOT, CommandCase
 EXAMPLES = SOURCE_ROOT / "examples"
 MODEL = str(EXAMPLES / "digits.onnx")
 INPUT = str(EXAMPLES / "digits_input.npy")
+EXPECTED = json.loads((EXAMPLES / "digits_expected.json").read_text())
 
 
 def output_of(*words):
@@ -17,11 +19,10 @@ def output_of(*words):
 
 class Examples(CommandCase):
     def test_the_model_agrees_with_onnx_runtime(self):
-        expected = json.loads((EXAMPLES / "digits_expected.json").read_text())
         for flags in [[], ["--block-op", "Tanh"], ["--reference"]]:
             digit, confidence = self.json("run", MODEL, "--input", f"image={INPUT}", *flags)["outputs"]
-            self.assertEqual(digit["first_values"], expected["digit"])
-            self.assert_close(confidence["first_values"], expected["confidence"])
+            self.assertEqual(digit["first_values"], EXPECTED["digit"])
+            self.assert_close(confidence["first_values"], EXPECTED["confidence"])
 
     def test_demo(self):
         shown = output_of("bash", EXAMPLES / "demo.sh", COMMAND)
@@ -32,6 +33,7 @@ class Examples(CommandCase):
 
     def test_custom_backend(self):
         shown = output_of(os.environ["CUSTOM_BACKEND"], MODEL, INPUT)
-        self.assertRegex(shown, r"Conv +host: .*no kernel for Conv")
-        self.assertRegex(shown, r"Gemm +partition 1\nTanh +partition 1\nGemm +partition 1\n")
-        self.assertIn("8 of 8 answers match", shown)
+        self.assertRegex(shown, r"Conv +.*no kernel for Conv\nRelu +taken\n")
+        self.assertRegex(shown, r"Gemm +taken\nTanh +taken\nGemm +taken\n")
+        confidence = [float(number) for number in re.findall(r"confidence (\S+)", shown)]
+        self.assert_close(confidence, EXPECTED["confidence"])
