@@ -287,6 +287,7 @@ def lookups() -> Iterator[Case]:
 
     one_each = integers(N, low=1, high=2)
     ragged = given([2, 0, 4, 1], "int32")
+    counts: list[int | str] = [N, S, 0]
     for data, dtype in [
         (table, "int32"),
         (table, "int64"),
@@ -294,7 +295,7 @@ def lookups() -> Iterator[Case]:
         (normal(10, 2, 3), "int64"),
         (normal(10, 4, dtype="float16"), "int32"),
     ]:
-        for count, lengths in [(N, one_each), (S, ragged), (0, given([0, 0], "int32"))]:
+        for count, lengths in zip(counts, [one_each, ragged, given([0, 0], "int32")]):
             indices = integers(count, high=10, dtype=dtype)
             yield case("SparseLengthsSum", data, indices, lengths)
             yield case("SparseLengthsWeightedSum", data, normal(count), indices, lengths)

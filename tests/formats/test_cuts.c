@@ -7,8 +7,8 @@
 #define MARKERS(MARKER)                                                                                      \
     MARKER("format_version", "1")                                                                            \
     MARKER("max_batch_size", "8")                                                                            \
-    MARKER("max_seq_size", "3") MARKER("shape.x", "float32[?,2]") MARKER("symbol.0.x", "batch")              \
-        MARKER("bound.batch", "8")
+    MARKER("max_seq_size", "3")                                                                              \
+    MARKER("shape.x", "float32[?,2]") MARKER("symbol.0.x", "batch") MARKER("bound.batch", "8")
 
 #define ONNX_CALL                                                                                            \
     "1{ 1:'a' 1:'w' 2:'y' 4:'Onnxifi_0' 5{ 1:'backend' 4:'cpu' 20:3 } 7:'nettransform' 9{ "                  \
