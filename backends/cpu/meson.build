@@ -49,6 +49,9 @@ cpu_kernel_sources = files(
 )
 cpu_kernel_args = ['-ffp-contract=fast']
 cpu_kernel_options = ['optimization=2']
+if get_option('b_sanitize') != 'none'
+  cpu_kernel_args += '-DNT_CPU_SANITIZED'
+endif
 
 cpu_variants = {'baseline': {'lanes': 4, 'panel_vectors': 2, 'args': []}}
 if host_machine.cpu_family() == 'x86_64'

@@ -26,14 +26,19 @@
 #endif
 
 /* Kernels are specialised by inlining them with constant arguments, and keep arrays in registers by unrolling
- * every loop over them. */
+ * every loop over them. With a sanitizer's checks in every copy that takes minutes to compile, and the plain
+ * loops make the same accesses. */
+#ifdef NT_CPU_SANITIZED
+#define INLINE static inline
+#define UNROLL
+#elif defined(__clang__)
 #define INLINE static inline __attribute__((always_inline))
-#define NOINLINE static __attribute__((noinline))
-#ifdef __clang__
 #define UNROLL _Pragma("clang loop unroll(full)")
 #else
+#define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
 #endif
+#define NOINLINE static __attribute__((noinline))
 
 typedef float vec __attribute__((vector_size(LANES * sizeof(float))));
 typedef int32_t vec_mask __attribute__((vector_size(sizeof(vec))));
