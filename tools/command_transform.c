@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "command.h"
+#include "inputs.h"
 #include "json.h"
 #include "tally.h"
 
@@ -155,6 +156,20 @@ static void print_folded_ops(const nt_report *report, size_t count)
     print_detail("ops", &types);
 }
 
+/* A Caffe2 net declares no shapes, so a missing flag is the usual reason for its ops to stay on the host. */
+static void suggest_hints(const job *j)
+{
+    text names = { 0 };
+    if (nt_net_format(j->net) == NT_FORMAT_CAFFE2)
+        text_add_unhinted_inputs(&names, j);
+    if (names.size > 0) {
+        print_gap();
+        print_line("No shape is given for %s: pass --shape NAME:DIMS for each input%s", text_get(&names),
+                   job_lacks_init_net(j) ? ", and --init FILE for the weights" : "");
+    }
+    text_free(&names);
+}
+
 static void print_saved(const job *j, const char *path)
 {
     const char *init = arguments_get(j->args, FLAG_INIT);
@@ -181,6 +196,8 @@ static void print_cut(const job *j, const char *saved_path)
         print_host_ops(report, n_host);
     if (n_folded > 0)
         print_folded_ops(report, n_folded);
+    if (n_host > 0)
+        suggest_hints(j);
     if (saved_path)
         print_saved(j, saved_path);
 }

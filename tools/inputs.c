@@ -60,6 +60,20 @@ static void add_input_names(text *t, const tally *names)
     free((void *)list);
 }
 
+void text_add_unhinted_inputs(text *t, const job *j)
+{
+    tally names = list_net_inputs(j);
+    tally unhinted = { 0 };
+    for (const tally_entry *e = tally_first(&names); e; e = tally_next(e)) {
+        if (!is_hinted(j, e->key))
+            tally_entry_for(&unhinted, e->key);
+    }
+    if (tally_size(&unhinted) > 0)
+        add_input_names(t, &unhinted);
+    tally_free(&unhinted);
+    tally_free(&names);
+}
+
 void inputs_add(input_set *inputs, const char *name, nt_tensor *tensor)
 {
     nt_binding *bindings = realloc(inputs->bindings, (inputs->count + 1) * sizeof *bindings);

@@ -9,6 +9,9 @@
  * net declares, if any; it is valid until the transform. */
 tally list_net_inputs(const job *j);
 
+/* Lists those of them that have no shape hint. Adds nothing if there are none. */
+void text_add_unhinted_inputs(text *t, const job *j);
+
 /* Starts zeroed. */
 typedef struct input_set {
     nt_binding *bindings;

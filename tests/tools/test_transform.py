@@ -33,6 +33,12 @@ class Transform(CommandCase):
             "1 Tanh, at 1: ",
         )
 
+    def test_it_names_the_flags_that_a_caffe2_net_lacks(self):
+        self.assert_says(self.text("transform", *CAFFE2), "No shape is given for x: pass --shape")
+        self.assert_says(self.text("transform", "net.pb", *HINT), "given for W, b: ", "--init FILE")
+        for words in [ONNX, [*CAFFE2, *HINT]]:
+            self.assertNotIn("--shape", self.text("transform", *words, "--block", "1"))
+
     def test_blocklists_add_up(self):
         for model in BOTH:
             self.assertEqual(self.cut(*model, *HINT), ([[0, 1, 2, 3]], []))
