@@ -58,7 +58,7 @@ void *nt_caffe2_convert(nt_arena *arena, const nt_view *view, nt_dtype dtype)
 {
     size_t element_size = nt_dtype_bytes(view->dtype, 1);
     const void *source = view->data;
-    if ((uintptr_t)source % element_size != 0)
+    if (element_size > 1 && (uintptr_t)source % element_size != 0)
         source = nt_arena_copy(arena, source, view->count, element_size);
     void *converted = nt_arena_alloc(arena, view->count, nt_dtype_bytes(dtype, 1));
     if (!converted || !source)

@@ -164,7 +164,7 @@ static nt_status take_header(nt_bytes *rest, npy_header *header)
 static void copy_transposed(const uint8_t *from, const nt_view *to)
 {
     size_t size = nt_dtype_bytes(to->dtype, 1);
-    size_t strides[NT_MAX_RANK];
+    size_t strides[NT_MAX_RANK] = { 0 };
     int64_t index[NT_MAX_RANK] = { 0 };
     for (int axis = 0; axis < to->rank; axis++)
         strides[axis] = axis == 0 ? size : strides[axis - 1] * (size_t)to->dims[axis - 1];

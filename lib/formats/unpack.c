@@ -194,10 +194,12 @@ static nt_status sort_fields(nt_unpacker *u, split_message *m, nt_bytes rest)
             continue;
         }
         taken_field *taken = &m->taken[known - m->descriptor->fields];
+        if (!taken->next)
+            continue; /* `bytes`, or an empty list */
         if (known->type == PROTOBUF_C_TYPE_MESSAGE) {
             NT_TRY(unpack_checked(u, known->descriptor, field.payload, (ProtobufCMessage **)taken->next));
             taken->next += sizeof(ProtobufCMessage *);
-        } else if (taken->next) {
+        } else {
             taken->next = nt_wire_decode_numbers(&field, known, taken->next);
         }
     }

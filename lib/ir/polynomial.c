@@ -78,7 +78,9 @@ static bool merge_factors(const nt_term *a, const nt_term *b, nt_term *product)
         return false;
     for (size_t i = 0, j = 0; i + j < n_a + n_b;) {
         const nt_atom **slot = &product->factors[i + j];
-        bool is_from_a = j == n_b || (i < n_a && compare_atoms(a->factors[i], b->factors[j]) <= 0);
+        const nt_atom *next_a = i < n_a ? a->factors[i] : NULL;
+        const nt_atom *next_b = j < n_b ? b->factors[j] : NULL;
+        bool is_from_a = !next_b || (next_a && compare_atoms(next_a, next_b) <= 0);
         *slot = is_from_a ? a->factors[i++] : b->factors[j++];
     }
     return true;

@@ -70,7 +70,9 @@ nt_status nt_cpu_fuse_layer_norm(nt_cpu_compiler *compiler, const nt_node *first
 {
     *found = (nt_cpu_layer_norm){ 0 };
     const nt_node *centre = nt_cpu_follower(compiler, first, "Sub");
-    const nt_node *square = centre ? squaring_of(compiler, centre) : NULL;
+    if (!centre)
+        return NT_OK;
+    const nt_node *square = squaring_of(compiler, centre);
     const nt_node *variance = nt_cpu_follower(compiler, square, "ReduceMean");
     const nt_node *guard = nt_cpu_follower(compiler, variance, "Add");
     const nt_node *root = nt_cpu_follower(compiler, guard, "Sqrt");
