@@ -25,7 +25,10 @@ threads_dep = dependency('threads')
 
 # These come from the system, or else from the wraps in subprojects/.
 protobuf_c_dep = dependency('libprotobuf-c')
-protoc_c = find_program('protoc-c')
+protoc_c = find_program('protoc-c', native: true, required: false)
+if not protoc_c.found()
+  protoc_c = subproject('protobuf-c').get_variable('protoc_c')
+endif
 # uthash has no pkg-config file, so the system's is known by its header.
 wrap_uthash = get_option('wrap_mode') == 'forcefallback' or 'uthash' in get_option('force_fallback_for')
 if cc.has_header('uthash.h') and not wrap_uthash

@@ -14,9 +14,10 @@ runtime = static_library(
   gnu_symbol_visibility: 'hidden',
   pic: true,
 )
-meson.override_dependency(
-  'libprotobuf-c',
-  declare_dependency(link_with: runtime, include_directories: include_directories('.', is_system: true)),
+# Not an override, which would clash with a system library when only the generator is wanted.
+runtime_dep = declare_dependency(
+  link_with: runtime,
+  include_directories: include_directories('.', is_system: true),
 )
 
 # The code generator is C++ on top of Google's protobuf, so an installed one is preferred.
@@ -51,5 +52,4 @@ if not protoc_c.found()
     dependencies: protobuf_dep,
     native: true,
   )
-  meson.override_find_program('protoc-c', protoc_c)
 endif
