@@ -2,8 +2,13 @@
  * net, which gives every value a symbolic shape. */
 #include <strings.h>
 
+#include "base/checked.h"
 #include "eval/bind.h"
 #include "passes/pass.h"
+
+enum {
+    MAX_INVENTING_ROUNDS = 8
+};
 
 /* Hints that the port's first axis is the batch. */
 static nt_status name_batch_axis(nt_model *model, const nt_port *port)
@@ -21,12 +26,22 @@ static nt_status name_batch_axis(nt_model *model, const nt_port *port)
     return nt_hint_set_put_shape(&model->arena, &model->hints, &hint);
 }
 
-/* Caffe2's hints are shapes at the largest batch. */
-static nt_status find_caffe2_batch(nt_model *model)
+/* A bound shape says which axes are the batch, and an earlier transform has settled those that the net
+ * remembers. */
+static bool is_stated_constant(const nt_rewrite *rw, const nt_port *hint)
 {
+    if (rw->hints && nt_hint_set_shape(&rw->hints->set, hint->name))
+        return nt_name_map_get(&rw->hints->bound_shapes, hint->name) != NULL;
+    return nt_hint_set_shape(&rw->model->base->hints, hint->name) && rw->model->base->max_batch_size > 0;
+}
+
+/* Caffe2's hints are shapes at the largest batch. */
+static nt_status find_caffe2_batch(const nt_rewrite *rw)
+{
+    nt_model *model = rw->model;
     for (size_t i = 0; i < model->hints.shapes.count; i++) {
         const nt_port *hint = model->hints.shapes.items[i];
-        if (hint->rank > 0 && hint->dims[0] == model->max_batch_size)
+        if (hint->rank > 0 && hint->dims[0] == model->max_batch_size && !is_stated_constant(rw, hint))
             NT_TRY(name_batch_axis(model, hint));
     }
     return NT_OK;
@@ -106,28 +121,38 @@ static nt_status check_given_bounds(const nt_rewrite *rw, const symbol_set *symb
 /* The bound that the options give a symbol, or 0. */
 static int64_t option_bound(const nt_model *model, const char *symbol, const char *batch)
 {
-    if (strcmp(symbol, NT_BATCH_SYMBOL) == 0 || (batch && strcmp(symbol, batch) == 0))
+    nt_dim_type type = nt_dim_type_of(symbol);
+    int64_t product = 0;
+    if (type == NT_DIM_BATCH || (batch && strcmp(symbol, batch) == 0))
         return model->max_batch_size;
+    if (type == NT_DIM_BATCH_OF_FEATURE_MAX_DEFAULT)
+        return nt_mul_i64(model->max_batch_size, model->max_seq_size, &product) ? product : 0;
     return strncasecmp(symbol, "seq", strlen("seq")) == 0 ? model->max_seq_size : 0;
 }
 
-static nt_status apply_options(nt_rewrite *rw)
+/* A tagged symbol's bound has been scaled already. Another's gives way to an option that this transform sets.
+ */
+static bool keeps_its_bound(const nt_rewrite *rw, const char *symbol)
+{
+    if (nt_hint_set_bound(&rw->model->hints, symbol) == NT_UNKNOWN)
+        return false;
+    const int64_t *options = rw->env.settings.number;
+    return nt_dim_type_of(symbol) > NT_DIM_BATCH ||
+           (options[NT_OPTION_MAX_BATCH_SIZE] == 0 && options[NT_OPTION_MAX_SEQ_SIZE] == 0) ||
+           (rw->hints && nt_hint_set_bound(&rw->hints->set, symbol) != NT_UNKNOWN);
+}
+
+static nt_status apply_options(nt_rewrite *rw, symbol_set *symbols)
 {
     nt_model *model = rw->model;
-    model->max_batch_size = rw->env.settings.number[NT_OPTION_MAX_BATCH_SIZE];
-    model->max_seq_size = rw->env.settings.number[NT_OPTION_MAX_SEQ_SIZE];
     const char *batch = NULL;
     if (model->max_batch_size > 0)
-        NT_TRY(model->format == NT_FORMAT_CAFFE2 ? find_caffe2_batch(model) : find_onnx_batch(rw, &batch));
-
-    symbol_set symbols = { .by_name = { .arena = &rw->arena } };
-    NT_TRY(collect_symbols(model, &symbols));
-    NT_TRY(check_given_bounds(rw, &symbols));
-    for (size_t i = 0; i < symbols.names.count; i++) {
-        const char *symbol = symbols.names.items[i];
+        NT_TRY(model->format == NT_FORMAT_CAFFE2 ? find_caffe2_batch(rw) : find_onnx_batch(rw, &batch));
+    NT_TRY(collect_symbols(model, symbols));
+    for (size_t i = 0; i < symbols->names.count; i++) {
+        const char *symbol = symbols->names.items[i];
         int64_t bound = option_bound(model, symbol, batch);
-        bool is_given = rw->hints && nt_hint_set_bound(&rw->hints->set, symbol) != NT_UNKNOWN;
-        if (bound > 0 && !is_given)
+        if (bound > 0 && !keeps_its_bound(rw, symbol))
             NT_TRY(nt_hint_set_put_bound(&model->arena, &model->hints, symbol, bound));
     }
     return NT_OK;
@@ -144,10 +169,21 @@ static void settle_hinted_types(const nt_rewrite *rw)
     }
 }
 
+/* An invented shape may lead to more. Without max_batch_size none is: a guess would only narrow what runs
+ * take. */
 nt_status nt_pass_bound_shapes(nt_rewrite *rw)
 {
-    NT_TRY(apply_options(rw));
-    NT_TRY(nt_lower_model(rw->ws, rw->model, &rw->lowered));
+    const nt_model *model = rw->model;
+    bool may_invent = model->format == NT_FORMAT_CAFFE2 && model->max_batch_size > 0;
+    symbol_set symbols = { .by_name = { .arena = &rw->arena } };
+    bool is_stale = true;
+    for (int round = 0; is_stale; round++) {
+        NT_TRY(apply_options(rw, &symbols));
+        NT_TRY(nt_rewrite_lower(rw));
+        is_stale = false;
+        if (may_invent && round < MAX_INVENTING_ROUNDS)
+            NT_TRY(nt_invent_shapes(rw, &is_stale));
+    }
     settle_hinted_types(rw);
-    return NT_OK;
+    return check_given_bounds(rw, &symbols);
 }

@@ -239,7 +239,5 @@ nt_status nt_pass_merge_fp16(nt_rewrite *rw)
     for (size_t i = 0; i < ops->count; i++)
         NT_TRY(add_reader(&m, ops->items[i]));
     *ops = m.added;
-    nt_lowered_destroy(rw->lowered);
-    rw->lowered = NULL;
-    return nt_lower_model(rw->ws, rw->model, &rw->lowered);
+    return nt_rewrite_lower(rw);
 }

@@ -4,6 +4,7 @@ core_sources += files(
   'dissolve.c',
   'filter.c',
   'fuse.c',
+  'invent_shapes.c',
   'merge_fp16.c',
   'names.c',
   'op_index.c',
@@ -11,4 +12,5 @@ core_sources += files(
   'report.c',
   'sort.c',
   'ssa.c',
+  'take_hints.c',
 )

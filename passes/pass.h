@@ -35,6 +35,7 @@ typedef struct nt_rewrite {
     nt_list stages;         /* of nt_stage, in the order that they run; from the cut on */
 } nt_rewrite;
 
+nt_status nt_pass_take_hints(nt_rewrite *rw);
 nt_status nt_pass_dissolve(nt_rewrite *rw);
 nt_status nt_pass_ssa(nt_rewrite *rw);
 nt_status nt_pass_op_index(nt_rewrite *rw);
@@ -44,6 +45,13 @@ nt_status nt_pass_merge_fp16(nt_rewrite *rw);
 nt_status nt_pass_filter(nt_rewrite *rw);
 nt_status nt_pass_cut(nt_rewrite *rw);
 nt_status nt_pass_fuse(nt_rewrite *rw);
+
+/* Lowers the model afresh, into rw->lowered. */
+nt_status nt_rewrite_lower(nt_rewrite *rw);
+
+/* One round of adding hints for a Caffe2 net's inputs, from rw->lowered. It sets *has_added if it adds any.
+ */
+nt_status nt_invent_shapes(nt_rewrite *rw, bool *has_added);
 
 /* The first of `count` positions after the largest that an op of the model has. */
 nt_status nt_reserve_positions(const nt_model *model, size_t count, int64_t *first);

@@ -32,6 +32,13 @@ static const pass cutting[] = {
     { "fuse", nt_pass_fuse, VALIDATE_ALWAYS },
 };
 
+nt_status nt_rewrite_lower(nt_rewrite *rw)
+{
+    nt_lowered_destroy(rw->lowered);
+    rw->lowered = NULL;
+    return nt_lower_model(rw->ws, rw->model, &rw->lowered);
+}
+
 static nt_status run_passes(nt_rewrite *rw, const pass *passes, size_t count)
 {
     bool is_asked = rw->env.settings.number[NT_OPTION_VALIDATE];
@@ -46,11 +53,8 @@ static nt_status run_passes(nt_rewrite *rw, const pass *passes, size_t count)
     return NT_OK;
 }
 
-static nt_status flatten(nt_rewrite *rw, nt_model *model)
+static nt_status flatten(nt_rewrite *rw)
 {
-    NT_TRY(nt_model_derive(model, &rw->model));
-    if (rw->hints)
-        NT_TRY(nt_hint_set_put_all(&rw->model->arena, &rw->model->hints, &rw->hints->set));
     NT_TRY(run_passes(rw, flattening, NT_COUNT_OF(flattening)));
     return nt_model_validate(rw->ws, rw->model);
 }
@@ -69,13 +73,16 @@ nt_status nt_model_flatten(nt_workspace *ws, nt_model *model, nt_model **flat)
 {
     nt_rewrite rw = { .ws = ws, .remembers_cuts = true };
     nt_arena_init(&rw.arena, &model->arena.allocator);
-    return finish(&rw, flatten(&rw, model), flat);
+    NT_TRY(nt_model_derive(model, &rw.model));
+    return finish(&rw, flatten(&rw), flat);
 }
 
 static nt_status transform(nt_rewrite *rw, nt_model *model, const nt_options *options, nt_report **report)
 {
     NT_TRY(nt_settings_resolve(rw->env.ctx, options, &rw->arena, &rw->env.settings));
-    NT_TRY(flatten(rw, model));
+    NT_TRY(nt_model_derive(model, &rw->model));
+    NT_TRY(nt_pass_take_hints(rw));
+    NT_TRY(flatten(rw));
     NT_TRY(run_passes(rw, cutting, NT_COUNT_OF(cutting)));
     rw->model->is_transformed = true;
     return report ? nt_report_create(rw, report) : NT_OK;

@@ -34,6 +34,10 @@ typedef struct nt_value {
     const nt_node *producer;       /* NULL for an input or a constant */
     const nt_node *const *readers; /* in this graph, in order, once for each operand that it is */
     size_t n_readers;
+
+    /* Set on a Caffe2 quantized tensor. The nodes don't need it: they take scales and zero points as
+     * operands. */
+    const nt_quantization *quantization;
 } nt_value;
 
 struct nt_node {

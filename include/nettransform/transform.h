@@ -26,6 +26,40 @@ NT_API nt_status nt_shape_hints_add(nt_shape_hints *hints, const char *name, nt_
  * that varies and has no name: "ids:batch,128,int64". "NAME:" and "NAME:TYPE" are scalars. */
 NT_API nt_status nt_shape_hints_parse(nt_shape_hints *hints, const char *text);
 
+/* What Caffe2 says of an axis, beside its size. The numbers are Caffe2's. */
+typedef enum nt_dim_type {
+    NT_DIM_UNKNOWN = 0, /* it varies, with no bound */
+    NT_DIM_CONSTANT = 1,
+    NT_DIM_BATCH = 2,                        /* at most max_batch_size */
+    NT_DIM_BATCH_OF_FEATURE_MAX = 3,         /* at most that times a length of the feature's own */
+    NT_DIM_BATCH_OF_FEATURE_MAX_DEFAULT = 4, /* at most that times max_seq_size */
+    NT_DIM_FEATURE_MAX = 5,                  /* at most a length of the feature's own */
+    NT_DIM_FEATURE_MAX_DEFAULT = 6           /* at most max_seq_size */
+} nt_dim_type;
+
+/* A shape as Caffe2 gives it: the largest size of each axis, and its type. */
+typedef struct nt_bound_shape {
+    size_t struct_size;
+    const char *name;
+    nt_dtype dtype;
+    int rank;
+    const int64_t *dims;
+    const nt_dim_type *dim_types;
+    const nt_quantization *quantization; /* may be NULL */
+
+    /* What `dims` were measured at, so that a transform with other options can scale them. 0 takes them as
+     * they are. Where an option is not set, these stand in for it. */
+    int64_t max_batch_size;
+    int64_t max_seq_size;
+} nt_bound_shape;
+
+/* Adds or replaces the hint for shape->name. */
+NT_API nt_status nt_shape_hints_add_bound_shape(nt_shape_hints *hints, const nt_bound_shape *shape);
+
+/* Says that the tensor which `name` has a hint for is quantized. A run may then give it as a plain tensor. */
+NT_API nt_status nt_shape_hints_quantize(nt_shape_hints *hints, const char *name,
+                                         const nt_quantization *quantization);
+
 /* No run may give `symbol` a size above `bound`. The symbol comes from a hint or from the model's own inputs.
  */
 NT_API nt_status nt_shape_hints_bound(nt_shape_hints *hints, const char *symbol, int64_t bound);

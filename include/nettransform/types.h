@@ -118,6 +118,7 @@ typedef struct nt_port {
     const int64_t *dims;          /* NT_UNKNOWN where the size varies */
     const char *const *dim_names; /* a symbol or expression where the size varies; NULL if it has none */
     const int64_t *bounds;        /* the largest size of each axis, or NT_UNKNOWN. The array may be NULL */
+    const nt_quantization *quantization; /* NULL for a plain tensor, or if only a run tells */
 } nt_port;
 
 /* Bytes that may hold NULs. Those that the library hands out are also followed by one. */

@@ -158,6 +158,8 @@ static nt_status size_output(const nt_value *value, nt_tensor *tensor)
         value->rank == NT_UNKNOWN
             ? nt_tensor_resize(tensor, value->dtype ? value->dtype : NT_UINT8, 1, &(int64_t){ 0 })
             : nt_tensor_resize(tensor, value->dtype, value->rank, value->dims);
+    if (status == NT_OK && value->quantization)
+        status = nt_tensor_set_quantization(tensor, value->quantization);
     return status == NT_OK ? NT_OK : nt_error_wrap(status, "output '%s'", value->name);
 }
 

@@ -94,7 +94,8 @@ static nt_status describe_value(const builder *b, size_t index)
                                    .count = count_of(&type),
                                    .is_constant = compiled->is_constant,
                                    .input_index = NT_UNKNOWN,
-                                   .output_index = NT_UNKNOWN };
+                                   .output_index = NT_UNKNOWN,
+                                   .quantization = compiled->type.quantization };
     return NT_OK;
 }
 

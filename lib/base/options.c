@@ -40,6 +40,11 @@ static const option table[NT_OPTION_COUNT] = {
         .kind = OPTION_COUNT,
         .most = INT64_MAX,
     },
+    [NT_OPTION_WEIGHT_NAMES] = {
+        .info = INFO("weight_names", "NAME,...", "",
+                     "The weights; other tensors of the workspace become inputs. If empty, all that no hint names"),
+        .kind = OPTION_NAMES,
+    },
     [NT_OPTION_MIN_OPS] = {
         .info = INFO("min_ops", "N", "1", "A partition with fewer ops than this stays on the host"),
         .kind = OPTION_COUNT,

@@ -10,6 +10,7 @@ typedef enum nt_option_id {
     NT_OPTION_BACKENDS,       /* "backends": names in priority order; "" for those registered, or else cpu */
     NT_OPTION_MAX_BATCH_SIZE, /* "max_batch_size": 0 for none */
     NT_OPTION_MAX_SEQ_SIZE,   /* "max_seq_size": 0 for none */
+    NT_OPTION_WEIGHT_NAMES,   /* "weight_names": "" for all that the workspace holds and no hint names */
     NT_OPTION_MIN_OPS,        /* "min_ops": 1 */
     NT_OPTION_MERGE_FP16,     /* "merge_fp32_inputs_into_fp16": 0 */
     NT_OPTION_VALIDATE,       /* "validate_passes": 0 validates the result, 1 after each pass too */

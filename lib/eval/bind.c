@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/error.h"
+#include "ir/quantization.h"
 
 const char *nt_port_symbol(const nt_port *port, int axis)
 {
@@ -57,8 +58,11 @@ nt_status nt_bind_port(nt_lowered *lowered, const nt_edge *edge, const nt_port *
     for (int axis = 0; axis < port->rank; axis++)
         dims[axis] = dim_of_port(lowered, port, axis);
     NT_TRY(nt_dim_pool_take_status(lowered->graph->dims));
-    nt_status status = nt_ir_value_set_type(nt_edge_value(lowered, edge), port->dtype, port->rank, dims);
-    return status == NT_OK ? NT_OK : nt_error_wrap(status, "'%s'", edge->name);
+    nt_ir_value *value = nt_edge_value(lowered, edge);
+    nt_status status = nt_ir_value_set_type(value, port->dtype, port->rank, dims);
+    if (status != NT_OK)
+        return nt_error_wrap(status, "'%s'", edge->name);
+    return nt_quantization_copy(&lowered->graph->arena, port->quantization, &value->type.quantization);
 }
 
 /* With `may_widen`, the hint may leave open a size that the net fixes. */
@@ -201,13 +205,30 @@ nt_status nt_bind_foreign_output(nt_lowered *lowered, const nt_edge *edge)
     return NT_OK;
 }
 
+/* A size that depends on data has a symbol with no bound. A hint may give it a bounded one, which runs check.
+ */
+static nt_status adopt_own_symbols(const nt_lowered *lowered, const nt_port *hint, nt_ir_value *value)
+{
+    nt_dim *dims = nt_arena_copy(&lowered->graph->arena, value->type.dims, (size_t)hint->rank, sizeof *dims);
+    if (!dims)
+        return NT_ERR_MEMORY;
+    for (int axis = 0; axis < hint->rank; axis++) {
+        const char *symbol = nt_dim_symbol_name(dims[axis]);
+        if (symbol && *symbol == '?' && nt_dim_type_of(nt_port_symbol(hint, axis)) > NT_DIM_BATCH)
+            dims[axis] = dim_of_port(lowered, hint, axis);
+    }
+    value->type.dims = dims;
+    return nt_dim_pool_take_status(lowered->graph->dims);
+}
+
 nt_status nt_check_result_hint(const nt_lowered *lowered, const nt_edge *edge)
 {
     const nt_port *hint = nt_hint_set_shape(&lowered->model->hints, edge->name);
-    const nt_ir_value *value = nt_edge_value(lowered, edge);
+    nt_ir_value *value = nt_edge_value(lowered, edge);
     if (!hint || !value)
         return NT_OK;
     nt_port inferred = { 0 };
     NT_TRY(nt_type_describe(&lowered->graph->arena, lowered->graph->dims, &value->type, &inferred));
-    return check_hint(hint, &inferred, true);
+    NT_TRY(check_hint(hint, &inferred, true));
+    return hint->rank > 0 && hint->rank == inferred.rank ? adopt_own_symbols(lowered, hint, value) : NT_OK;
 }

@@ -8,24 +8,18 @@
 #include "formats/output.h"
 #include "ir/attr.h"
 
-/* What Caffe2 says of an axis beside its bound. */
-typedef enum dim_type {
-    DIM_CONSTANT = 1,
-    DIM_BATCH = 2,
-    DIM_BATCH_OF_FEATURE_MAX = 3
-} dim_type;
-
 static size_t count_fed_inputs(const nt_net_op *op)
 {
     return op->n_inputs - op->detail->n_weights;
 }
 
-static dim_type type_of_axis(const nt_port *port, int axis)
+/* A size that is no tagged symbol has a bound of its own, which is what Caffe2's third type says. */
+static nt_dim_type type_of_axis(const nt_port *port, int axis)
 {
     if (port->dims[axis] >= 0)
-        return DIM_CONSTANT;
-    const char *name = port->dim_names ? port->dim_names[axis] : NULL;
-    return name && strcmp(name, NT_BATCH_SYMBOL) == 0 ? DIM_BATCH : DIM_BATCH_OF_FEATURE_MAX;
+        return NT_DIM_CONSTANT;
+    nt_dim_type type = nt_dim_type_of(port->dim_names ? port->dim_names[axis] : NULL);
+    return type == NT_DIM_UNKNOWN ? NT_DIM_BATCH_OF_FEATURE_MAX : type;
 }
 
 static int64_t bound_of_axis(const nt_port *port, int axis)
@@ -214,7 +208,7 @@ static int64_t find_batch_input(const nt_net_op *op)
 {
     for (size_t i = 0; op->detail->input_ports && i < count_fed_inputs(op); i++) {
         const nt_port *port = &op->detail->input_ports[i];
-        if (port->rank > 0 && type_of_axis(port, 0) == DIM_BATCH)
+        if (port->rank > 0 && type_of_axis(port, 0) == NT_DIM_BATCH)
             return (int64_t)i;
     }
     return NT_UNKNOWN;

@@ -43,7 +43,8 @@ nt_status nt_type_describe(nt_arena *arena, nt_dim_pool *pool, const nt_type *ty
                        .rank = type->rank,
                        .dims = dims,
                        .dim_names = names,
-                       .bounds = bounds };
+                       .bounds = bounds,
+                       .quantization = type->quantization };
     return nt_dim_pool_take_status(pool);
 }
 
@@ -143,6 +144,7 @@ nt_status nt_ir_value_set_constant(nt_ir_value *value, nt_tensor *tensor)
     nt_tensor_retain(tensor);
     nt_tensor_release(value->stored);
     value->stored = tensor;
+    value->type.quantization = tensor->view.quantization;
     value->is_constant = true;
     value->follows_shapes = true;
     return NT_OK;

@@ -19,6 +19,7 @@ typedef struct nt_type {
     nt_dtype dtype;
     int rank; /* or NT_UNKNOWN */
     const nt_dim *dims;
+    const nt_quantization *quantization; /* of a Caffe2 quantized tensor. No shape rule reads or sets it */
 } nt_type;
 
 typedef struct nt_ir_value {

@@ -4,6 +4,7 @@
 
 #include "base/context.h"
 #include "base/error.h"
+#include "ir/quantization.h"
 #include "ir/tensor.h"
 
 /* NULL stays NULL. */
@@ -26,14 +27,17 @@ nt_status nt_port_copy(nt_arena *arena, const nt_port *from, nt_port *to)
         NT_TRY(copy_name(arena, from->dim_names ? from->dim_names[i] : NULL, &dim_names[i]));
     }
     const char *name = NULL;
+    const nt_quantization *quantization = NULL;
     NT_TRY(copy_name(arena, from->name, &name));
+    NT_TRY(nt_quantization_copy(arena, from->quantization, &quantization));
     *to = (nt_port){ .struct_size = sizeof *to,
                      .name = name,
                      .dtype = from->dtype,
                      .rank = from->rank,
                      .dims = dims,
                      .dim_names = dim_names,
-                     .bounds = bounds };
+                     .bounds = bounds,
+                     .quantization = quantization };
     return NT_OK;
 }
 
@@ -164,6 +168,7 @@ nt_status nt_shape_hints_create(nt_context *ctx, nt_shape_hints **hints)
     if (!*hints)
         return NT_ERR_MEMORY;
     nt_arena_init(&(*hints)->arena, &ctx->allocator);
+    (*hints)->bound_shapes.arena = &(*hints)->arena;
     return NT_OK;
 }
 
@@ -188,6 +193,82 @@ static nt_status check_hint(const nt_port *hint)
     return check_sizes(hint);
 }
 
+static nt_status put_given(nt_shape_hints *hints, const nt_port *hint)
+{
+    NT_TRY(nt_hint_set_put_shape(&hints->arena, &hints->set, hint));
+    const nt_bound_shape *replaced = nt_name_map_get(&hints->bound_shapes, hint->name);
+    return replaced ? nt_name_map_put(&hints->bound_shapes, replaced->name, NULL) : NT_OK;
+}
+
+static nt_status check_bound_shape(const nt_bound_shape *shape, const nt_port *hint)
+{
+    NT_TRY(check_hint(hint));
+    if (shape->rank > 0 && !shape->dim_types)
+        return nt_fail(NT_ERR_ARGUMENT, "the rank is %d, but `dim_types` is NULL", shape->rank);
+    if (shape->max_batch_size < 0 || shape->max_seq_size < 0)
+        return nt_fail(NT_ERR_ARGUMENT, "max_batch_size and max_seq_size can't be negative");
+    for (int axis = 0; axis < shape->rank; axis++) {
+        if ((unsigned)shape->dim_types[axis] > NT_DIM_FEATURE_MAX_DEFAULT)
+            return nt_fail(NT_ERR_ARGUMENT, "%d is not a dim type", (int)shape->dim_types[axis]);
+        if (shape->dims[axis] < 0 && shape->dim_types[axis] != NT_DIM_UNKNOWN)
+            return nt_fail(NT_ERR_ARGUMENT, "axis %d has no size", axis);
+    }
+    return NT_OK;
+}
+
+static nt_status add_bound_shape(nt_shape_hints *hints, nt_bound_shape shape)
+{
+    nt_port hint = { .name = shape.name, .dtype = shape.dtype, .rank = shape.rank, .dims = shape.dims };
+    nt_quantization quantization;
+    NT_TRY(check_bound_shape(&shape, &hint));
+    if (shape.quantization) {
+        NT_TRY(nt_quantization_read(shape.quantization, shape.dtype, shape.rank, shape.dims, &quantization));
+        hint.quantization = &quantization;
+    }
+    NT_TRY(nt_port_copy(&hints->arena, &hint, &hint));
+    shape.name = hint.name;
+    shape.dims = hint.dims;
+    shape.quantization = hint.quantization;
+    shape.dim_types = nt_arena_copy(&hints->arena, shape.dim_types, (size_t)shape.rank, sizeof(nt_dim_type));
+    const nt_bound_shape *kept = nt_arena_copy(&hints->arena, &shape, 1, sizeof shape);
+    if (!shape.dim_types || !kept)
+        return NT_ERR_MEMORY;
+    NT_TRY(put_given(hints, &hint));
+    return nt_name_map_put(&hints->bound_shapes, kept->name, kept);
+}
+
+nt_status nt_shape_hints_add_bound_shape(nt_shape_hints *hints, const nt_bound_shape *shape)
+{
+    NT_REQUIRE(hints);
+    NT_REQUIRE(shape);
+    nt_bound_shape given;
+    NT_TRY(nt_copy_sized_struct(&given, sizeof given, shape,
+                                offsetof(nt_bound_shape, max_seq_size) + sizeof(int64_t), "nt_bound_shape"));
+    NT_REQUIRE(shape->name);
+    nt_status status = add_bound_shape(hints, given);
+    return status == NT_OK ? NT_OK : nt_error_wrap(status, "shape hint for '%s'", shape->name);
+}
+
+nt_status nt_shape_hints_quantize(nt_shape_hints *hints, const char *name,
+                                  const nt_quantization *quantization)
+{
+    NT_REQUIRE(hints);
+    NT_REQUIRE(name);
+    NT_REQUIRE(quantization);
+    nt_port *hint = nt_name_map_get(&hints->set.shapes_by_name, name);
+    if (!hint)
+        return nt_fail(NT_ERR_NOT_FOUND, "there is no shape hint for '%s' to quantize", name);
+    nt_quantization checked;
+    nt_status status = nt_quantization_read(quantization, hint->dtype, hint->rank, hint->dims, &checked);
+    if (status != NT_OK)
+        return nt_error_wrap(status, "shape hint for '%s'", name);
+    NT_TRY(nt_quantization_copy(&hints->arena, &checked, &hint->quantization));
+    nt_bound_shape *shape = nt_name_map_get(&hints->bound_shapes, name);
+    if (shape)
+        shape->quantization = hint->quantization;
+    return NT_OK;
+}
+
 nt_status nt_shape_hints_add(nt_shape_hints *hints, const char *name, nt_dtype dtype, int rank,
                              const int64_t *dims, const char *const *symbols)
 {
@@ -202,7 +283,7 @@ nt_status nt_shape_hints_add(nt_shape_hints *hints, const char *name, nt_dtype d
         if (dims[i] == NT_UNKNOWN && symbols[i] && *symbols[i])
             dim_names[i] = symbols[i];
     }
-    return nt_hint_set_put_shape(&hints->arena, &hints->set, &hint);
+    return put_given(hints, &hint);
 }
 
 static nt_status parse_hint(nt_arena *arena, const char *text, nt_port *hint)
@@ -222,7 +303,7 @@ nt_status nt_shape_hints_parse(nt_shape_hints *hints, const char *text)
     nt_status status = parse_hint(&hints->arena, text, &hint);
     if (status != NT_OK)
         return nt_error_wrap(status, "shape hint '%s'", text);
-    return nt_hint_set_put_shape(&hints->arena, &hints->set, &hint);
+    return put_given(hints, &hint);
 }
 
 nt_status nt_shape_hints_bound(nt_shape_hints *hints, const char *symbol, int64_t bound)

@@ -5,9 +5,7 @@
 #include <nettransform/transform.h>
 
 #include "base/name_map.h"
-
-/* The symbol that the option max_batch_size bounds. */
-#define NT_BATCH_SYMBOL "batch"
+#include "ir/dim_type.h"
 
 typedef struct nt_bound {
     const char *symbol;
@@ -26,6 +24,8 @@ typedef struct nt_hint_set {
 struct nt_shape_hints {
     nt_arena arena;
     nt_hint_set set;
+    nt_name_map
+        bound_shapes; /* of nt_bound_shape. A transform puts these in place of their entries in `set` */
 };
 
 /* Both add a deep copy, in place of any entry of the same name. The set must have been built in `arena`. */

@@ -1,16 +1,15 @@
 #include "ir/tensor.h"
 
-#include <math.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/context.h"
 #include "base/error.h"
+#include "ir/quantization.h"
 
-/* The sizes of the first versions of these structs. */
+/* The size of the first version of this struct. */
 enum {
-    LEAST_MEMORY_SIZE = offsetof(nt_tensor_memory, user) + sizeof(void *),
-    LEAST_QUANTIZATION_SIZE = offsetof(nt_quantization, axis) + sizeof(int)
+    LEAST_MEMORY_SIZE = offsetof(nt_tensor_memory, user) + sizeof(void *)
 };
 
 static size_t bytes_of(const nt_view *view)
@@ -221,12 +220,6 @@ void nt_tensor_drop_pages(const nt_tensor *tensor)
                 MADV_DONTNEED);
 }
 
-static void replace_quantization(nt_tensor *tensor, const nt_quantization *quantization)
-{
-    nt_free(&tensor->allocator, (void *)tensor->view.quantization);
-    tensor->view.quantization = quantization;
-}
-
 static nt_status check_not_frozen(nt_tensor *tensor)
 {
     if (atomic_load(&tensor->is_frozen))
@@ -244,79 +237,37 @@ nt_status nt_tensor_resize(nt_tensor *tensor, nt_dtype dtype, int rank, const in
     if (tensor->owns_data && bytes > tensor->capacity)
         NT_TRY(replace_owned_data(tensor, bytes));
     NT_TRY(check_capacity(dtype, rank, dims, bytes, tensor->capacity));
-    replace_quantization(tensor, NULL);
+    tensor->view.quantization = NULL;
     set_shape(tensor, dtype, rank, dims, count);
     return NT_OK;
-}
-
-static bool is_integer(nt_dtype dtype)
-{
-    switch (dtype) {
-    case NT_INT2:
-    case NT_UINT2:
-    case NT_INT4:
-    case NT_UINT4:
-    case NT_INT8:
-    case NT_UINT8:
-    case NT_INT16:
-    case NT_UINT16:
-    case NT_INT32:
-    case NT_UINT32:
-    case NT_INT64:
-    case NT_UINT64:
-        return true;
-    default:
-        return false;
-    }
-}
-
-static nt_status check_quantization(const nt_view *view, const nt_quantization *q)
-{
-    if (!is_integer(view->dtype))
-        return nt_fail(NT_ERR_ARGUMENT, "only an integer tensor can be quantized, and this one is %s",
-                       nt_dtype_name(view->dtype));
-    if (q->count == 0 || !q->scales || !q->zero_points)
-        return nt_fail(NT_ERR_ARGUMENT, "quantization needs at least one scale and zero point");
-    if (q->count > 1 && (q->axis < 0 || q->axis >= view->rank || (size_t)view->dims[q->axis] != q->count))
-        return nt_fail(NT_ERR_ARGUMENT, "%zu scales don't fit axis %d of shape %s", q->count, q->axis,
-                       nt_shape_format(view->rank, view->dims).text);
-    for (size_t i = 0; i < q->count; i++) {
-        if (!isfinite(q->scales[i]))
-            return nt_fail(NT_ERR_ARGUMENT, "quantization scale %zu is not finite", i);
-    }
-    return NT_OK;
-}
-
-/* One allocation: the struct, the scales, the zero points. */
-static nt_quantization *copy_quantization(const nt_allocator *allocator, const nt_quantization *q)
-{
-    nt_quantization *copy = nt_alloc(allocator, 1, sizeof *q + q->count * (sizeof(float) + sizeof(int32_t)));
-    if (!copy)
-        return NULL;
-    float *scales = (float *)(copy + 1);
-    *copy = *q;
-    copy->scales = memcpy(scales, q->scales, q->count * sizeof(float));
-    copy->zero_points = memcpy(scales + q->count, q->zero_points, q->count * sizeof(int32_t));
-    if (q->count == 1)
-        copy->axis = 0;
-    return copy;
 }
 
 nt_status nt_tensor_set_quantization(nt_tensor *tensor, const nt_quantization *quantization)
 {
     NT_REQUIRE(tensor);
     NT_TRY(check_not_frozen(tensor));
-    nt_quantization *copy = NULL;
-    if (quantization) {
-        nt_quantization given;
-        NT_TRY(nt_copy_sized_struct(&given, sizeof given, quantization, LEAST_QUANTIZATION_SIZE,
-                                    "nt_quantization"));
-        NT_TRY(check_quantization(&tensor->view, &given));
-        copy = copy_quantization(&tensor->allocator, &given);
-        if (!copy)
-            return NT_ERR_MEMORY;
+    if (!quantization) {
+        tensor->view.quantization = NULL;
+        return NT_OK;
     }
-    replace_quantization(tensor, copy);
+    nt_quantization q;
+    NT_TRY(nt_quantization_read(quantization, tensor->view.dtype, tensor->view.rank, tensor->view.dims, &q));
+
+    /* The store is kept, so that a warm run into this tensor allocates nothing. */
+    float *store = tensor->quantization_store;
+    if (q.count > tensor->quantization_capacity)
+        store = nt_alloc(&tensor->allocator, q.count, sizeof(float) + sizeof(int32_t));
+    if (!store)
+        return NT_ERR_MEMORY;
+    q.scales = memmove(store, q.scales, q.count * sizeof(float));
+    q.zero_points = memmove(store + q.count, q.zero_points, q.count * sizeof(int32_t));
+    if (store != tensor->quantization_store) {
+        nt_free(&tensor->allocator, tensor->quantization_store);
+        tensor->quantization_store = store;
+        tensor->quantization_capacity = q.count;
+    }
+    tensor->quantization = q;
+    tensor->view.quantization = &tensor->quantization;
     return NT_OK;
 }
 
@@ -325,22 +276,13 @@ static bool same_bytes(const void *a, const void *b, size_t bytes)
     return a == b || memcmp(a, b, bytes) == 0;
 }
 
-static bool same_quantization(const nt_quantization *a, const nt_quantization *b)
-{
-    if (!a || !b)
-        return a == b;
-    return a->count == b->count && a->axis == b->axis &&
-           same_bytes(a->scales, b->scales, a->count * sizeof(float)) &&
-           same_bytes(a->zero_points, b->zero_points, a->count * sizeof(int32_t));
-}
-
 bool nt_tensor_equal(const nt_tensor *a, const nt_tensor *b)
 {
     const nt_view *left = &a->view;
     const nt_view *right = &b->view;
     if (left->dtype != right->dtype || left->rank != right->rank ||
         !same_bytes(left->dims, right->dims, (size_t)left->rank * sizeof(int64_t)) ||
-        !same_quantization(left->quantization, right->quantization))
+        !nt_quantization_equal(left->quantization, right->quantization))
         return false;
     if (left->location.kind != NT_MEMORY_HOST || right->location.kind != NT_MEMORY_HOST)
         return a == b;
@@ -362,7 +304,7 @@ void nt_tensor_release(nt_tensor *tensor)
         nt_free(&tensor->allocator, tensor->view.data);
     if (tensor->release)
         tensor->release(tensor->release_user, tensor->view.data == tensor->dims ? NULL : tensor->view.data);
-    replace_quantization(tensor, NULL);
+    tensor->view.quantization = NULL;
     nt_free(&tensor->allocator, tensor);
 }
 

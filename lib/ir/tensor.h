@@ -20,6 +20,9 @@ struct nt_tensor {
     atomic_bool is_frozen; /* it has been in a workspace, so no run may write to it */
     void (*release)(void *user, void *data);
     void *release_user;
+    nt_quantization quantization;
+    float *quantization_store; /* the scales, and then the zero points */
+    size_t quantization_capacity;
 };
 
 static inline bool nt_dtype_is_defined(nt_dtype dtype)

@@ -208,6 +208,7 @@ static void give_outputs_producers(nt_lower *l, size_t first_value)
         if (l->status != NT_OK ||
             !nt_lower_check(l, nt_ir_value_elements(value, NT_MAX_TRACKED, &copy->elements, &count)))
             return;
+        copy->type.quantization = value->type.quantization;
         copy->is_constant = false;
         copy->producer->is_folded = false;
         l->outputs[i] = copy;

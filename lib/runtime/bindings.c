@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "eval/bind.h"
+#include "ir/quantization.h"
 #include "runtime/frame.h"
 #include "runtime/predictor.h"
 
@@ -45,6 +46,10 @@ static nt_status check_input(const nt_port *port, const nt_view *view)
     if (port->dtype != NT_UNDEFINED && view->dtype != port->dtype)
         return nt_fail(NT_ERR_ARGUMENT, "input '%s' is %s, but must be %s", port->name,
                        nt_dtype_name(view->dtype), nt_dtype_name(port->dtype));
+    if (port->quantization && view->quantization &&
+        !nt_quantization_equal(port->quantization, view->quantization))
+        return nt_fail(NT_ERR_ARGUMENT, "input '%s' has another scale or zero point than its hint",
+                       port->name);
     if (port->rank != NT_UNKNOWN && view->rank != port->rank)
         return fail_shape(port, view);
     for (int axis = 0; axis < port->rank; axis++) {

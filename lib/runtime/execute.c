@@ -17,6 +17,15 @@ static size_t append_to_key(unsigned char *key, size_t size, const void *part, s
     return size + part_size;
 }
 
+static size_t append_type(unsigned char *key, size_t size, const nt_view *input)
+{
+    const nt_quantization *q = input->quantization ? input->quantization : &(nt_quantization){ 0 };
+    const int64_t type[] = { input->dtype, input->rank, (int64_t)q->count, q->axis };
+    size = append_to_key(key, size, type, sizeof type);
+    size = append_to_key(key, size, q->scales, q->count * sizeof *q->scales);
+    return append_to_key(key, size, q->zero_points, q->count * sizeof *q->zero_points);
+}
+
 /* Writes all that the segment's plan or inner schedule depends on, and returns its size. */
 static size_t write_key(const step *s, unsigned char *key)
 {
@@ -24,9 +33,8 @@ static size_t write_key(const step *s, unsigned char *key)
     size_t size = 0;
     for (size_t i = 0; i < segment->region.inputs.count; i++) {
         const nt_view *input = s->inputs[i];
-        const int32_t type[] = { (int32_t)input->dtype, input->rank };
         if (segment->kind != NT_SEGMENT_COMPILED)
-            size = append_to_key(key, size, type, sizeof type);
+            size = append_type(key, size, input);
         if (segment->kind != NT_SEGMENT_NEEDS_RANKS)
             size = append_to_key(key, size, input->dims, (size_t)input->rank * sizeof *input->dims);
         if (segment->kind == NT_SEGMENT_COMPILED && nt_program_is_sized_by_data(segment->program, i))

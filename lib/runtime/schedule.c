@@ -243,6 +243,13 @@ nt_status nt_schedule_create(const nt_env *env, nt_lowered *lowered, nt_schedule
     return create((nt_schedule){ .env = env, .lowered = lowered }, schedule);
 }
 
+/* A hint's holds for an input that was given as a plain tensor. */
+static const nt_quantization *quantization_of(const nt_region *region, size_t index, const nt_view *input)
+{
+    const nt_ir_value *value = nt_edge_value(region->lowered, region->inputs.items[index]);
+    return value->type.quantization ? value->type.quantization : input->quantization;
+}
+
 static nt_status lower_segment(nt_arena *arena, const nt_segment *segment, const nt_view *const *inputs,
                                nt_lowered **part)
 {
@@ -256,7 +263,8 @@ static nt_status lower_segment(nt_arena *arena, const nt_segment *segment, const
     for (size_t i = 0; i < region->inputs.count; i++)
         types[i] = (nt_port){ .dtype = inputs[i]->dtype,
                               .rank = inputs[i]->rank,
-                              .dims = segment->kind == NT_SEGMENT_NEEDS_SIZES ? inputs[i]->dims : unknown };
+                              .dims = segment->kind == NT_SEGMENT_NEEDS_SIZES ? inputs[i]->dims : unknown,
+                              .quantization = quantization_of(region, i, inputs[i]) };
     nt_list ops = { 0 };
     for (size_t i = 0; i < region->vertices.count; i++)
         NT_TRY(nt_list_push(arena, &ops, ((const nt_vertex *)region->vertices.items[i])->op));

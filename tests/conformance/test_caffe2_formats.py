@@ -9,7 +9,7 @@ import harness
 import resave
 from models import caffe2_nets
 
-CONSTANT, BATCH, BATCH_OF_FEATURE_MAX = 1, 2, 3
+CONSTANT, BATCH, BATCH_OF_FEATURE_MAX_DEFAULT = 1, 2, 4
 
 
 def read(path):
@@ -146,7 +146,7 @@ def test_a_cut_has_the_arguments_of_caffe2(dlrm, tmp_path):
         inlined += body.op
 
     assert shapes["dense"] == ([8, caffe2_nets.DENSE_FEATURES], [BATCH, CONSTANT])
-    assert ([8 * 6], [BATCH_OF_FEATURE_MAX]) in shapes.values()
+    assert ([8 * 6], [BATCH_OF_FEATURE_MAX_DEFAULT]) in shapes.values()
     assert sorted(arguments_of(op)["net_pos"].i for op in inlined) == list(range(len(net.ops)))
     inputs = caffe2_nets.draw_dlrm_inputs(3)
     unfused = caffe2_nets.Net(inlined, net.weights, net.inputs, net.outputs)
