@@ -304,7 +304,7 @@ void nt_tensor_release(nt_tensor *tensor)
         nt_free(&tensor->allocator, tensor->view.data);
     if (tensor->release)
         tensor->release(tensor->release_user, tensor->view.data == tensor->dims ? NULL : tensor->view.data);
-    tensor->view.quantization = NULL;
+    nt_free(&tensor->allocator, tensor->quantization_store);
     nt_free(&tensor->allocator, tensor);
 }
 
