@@ -176,7 +176,7 @@ static nt_status write_outputs(const rehearsal *r, nt_ir_node *node)
         const nt_view *labels = r->operands[node->n_inputs + i];
         if (!labels)
             continue;
-        nt_dim elements[NT_MAX_TRACKED];
+        nt_dim elements[NT_MAX_TRACKED] = { 0 };
         for (size_t k = 0; k < labels->count; k++)
             elements[k] = r->labelled[nt_view_integer(labels, k)];
         NT_TRY(nt_track_write(node->outputs[i], elements));

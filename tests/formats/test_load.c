@@ -44,7 +44,9 @@ START_TEST(reads_onnx_ports_and_initializers)
     assert_ok(try_fields(f, sample_onnx, NULL));
     const nt_port *x = nt_net_input_at(f->net, 0);
     ck_assert(x->dtype == NT_FLOAT32 && x->rank == 4);
-    ck_assert_mem_eq(x->dims, INT64S(NT_UNKNOWN, 0, NT_UNKNOWN, NT_UNKNOWN), 4 * sizeof(int64_t));
+    const int64_t dims[] = { NT_UNKNOWN, 0, NT_UNKNOWN, NT_UNKNOWN };
+    for (int axis = 0; axis < 4; axis++)
+        ck_assert_int_eq(x->dims[axis], dims[axis]);
     ck_assert_str_eq(x->dim_names[0], "n");
     ck_assert(!x->dim_names[1] && !x->dim_names[2] && !x->dim_names[3]);
     const nt_port *sequence = nt_net_output_at(f->net, 0);
