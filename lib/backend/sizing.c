@@ -38,13 +38,8 @@ const bool *nt_find_deciding_values(nt_arena *arena, const nt_subgraph *compiled
 
 static nt_status bind_input(nt_ir_value *value, const nt_view *input, bool is_deciding)
 {
-    if (!is_deciding)
-        return nt_ir_value_set_shape(value, input->dtype, input->rank, input->dims);
-    nt_tensor *copy = NULL;
-    NT_TRY(nt_tensor_clone(&value->graph->arena.allocator, input, &copy));
-    nt_status status = nt_ir_value_set_constant(value, copy);
-    nt_tensor_release(copy);
-    return status;
+    return is_deciding ? nt_ir_value_copy_constant(value, input)
+                       : nt_ir_value_set_shape(value, input->dtype, input->rank, input->dims);
 }
 
 static nt_ir_value **twins_of(nt_ir_graph *sized, const nt_value *const *values, size_t count)

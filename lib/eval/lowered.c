@@ -157,6 +157,7 @@ static nt_status lower_typed(nt_lowered *lowered, nt_lowered_op *result)
     lowered->graph->needs_sizes = false;
     nt_status status = nt_lower_op(&l, model->format);
     if (status == NT_ERR_UNSUPPORTED && lowered->graph->needs_sizes) {
+        result->needed_data = l.needed_data;
         NT_TRY(keep_text(&result->host_only, nt_arena_strdup(&lowered->graph->arena, nt_last_error())));
         return defer(lowered, result);
     }
@@ -278,7 +279,7 @@ static nt_status borrow_constants(nt_lowered *part, const nt_lowered *whole)
 }
 
 static nt_status lower_part(nt_lowered *part, const nt_lowered *whole, const nt_list *ops,
-                            const nt_list *inputs, const nt_port *types, const nt_list *outputs)
+                            const nt_list *inputs, const nt_part_input *given, const nt_list *outputs)
 {
     nt_arena *arena = &part->graph->arena;
     nt_list names = { 0 };
@@ -288,7 +289,9 @@ static nt_status lower_part(nt_lowered *part, const nt_lowered *whole, const nt_
     NT_TRY(allocate_tables(part));
     for (size_t i = 0; i < inputs->count; i++) {
         const nt_edge *edge = nt_name_map_get(&part->flow.by_name, ((const nt_edge *)inputs->items[i])->name);
-        NT_TRY(nt_bind_port(part, edge, &types[i]));
+        NT_TRY(nt_bind_port(part, edge, &given[i].type));
+        if (given[i].data)
+            NT_TRY(nt_ir_value_copy_constant(nt_edge_value(part, edge), given[i].data));
         NT_TRY(nt_list_push(arena, &part->inputs, edge));
     }
     NT_TRY(borrow_constants(part, whole));
@@ -296,10 +299,10 @@ static nt_status lower_part(nt_lowered *part, const nt_lowered *whole, const nt_
 }
 
 nt_status nt_lower_part(const nt_lowered *whole, const nt_list *ops, const nt_list *inputs,
-                        const nt_port *types, const nt_list *outputs, nt_lowered **part)
+                        const nt_part_input *given, const nt_list *outputs, nt_lowered **part)
 {
     NT_TRY(begin(whole->model, part));
-    return finish(lower_part(*part, whole, ops, inputs, types, outputs), part);
+    return finish(lower_part(*part, whole, ops, inputs, given, outputs), part);
 }
 
 void nt_lowered_destroy(nt_lowered *lowered)

@@ -18,6 +18,7 @@ typedef struct nt_lowered_op {
     size_t first_node; /* its nodes in graph->nodes, some of them perhaps folded */
     size_t end_node;
     bool is_shaped_by_data;
+    uint32_t needed_data;    /* if it is deferred: a bit for each input that must be a constant */
     const char *unsupported; /* why it is foreign */
     const char *host_only;   /* why no backend can be asked about it, or NULL */
 } nt_lowered_op;
@@ -35,11 +36,17 @@ typedef struct nt_lowered {
 /* Lowers a valid model that has no Onnxifi ops, under its hints and with the weights that `ws` now holds. */
 nt_status nt_lower_model(nt_workspace *ws, const nt_model *model, nt_lowered **lowered);
 
-/* Lowers some of `whole`'s ops again, now that the types of the values that they read are known. `types` has
- * one for each of `inputs`; a size of NT_UNKNOWN there varies. `inputs` and `outputs` are lists of nt_edge.
+/* An input of a part of a net. */
+typedef struct nt_part_input {
+    nt_port type;        /* a size of NT_UNKNOWN varies */
+    const nt_view *data; /* if it is to be a constant; it is copied */
+} nt_part_input;
+
+/* Lowers some of `whole`'s ops again, now that the types of the values that they read are known. `given` has
+ * one for each of `inputs`. `inputs` and `outputs` are lists of nt_edge.
  */
 nt_status nt_lower_part(const nt_lowered *whole, const nt_list *ops, const nt_list *inputs,
-                        const nt_port *types, const nt_list *outputs, nt_lowered **part);
+                        const nt_part_input *given, const nt_list *outputs, nt_lowered **part);
 
 void nt_lowered_destroy(nt_lowered *lowered);
 

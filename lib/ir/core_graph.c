@@ -150,6 +150,15 @@ nt_status nt_ir_value_set_constant(nt_ir_value *value, nt_tensor *tensor)
     return NT_OK;
 }
 
+nt_status nt_ir_value_copy_constant(nt_ir_value *value, const nt_view *view)
+{
+    nt_tensor *copy = NULL;
+    NT_TRY(nt_tensor_clone(&value->graph->arena.allocator, view, &copy));
+    nt_status status = nt_ir_value_set_constant(value, copy);
+    nt_tensor_release(copy);
+    return status;
+}
+
 void nt_ir_value_stand_for(nt_ir_value *value, nt_ir_value *origin)
 {
     value->type = origin->type;

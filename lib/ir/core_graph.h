@@ -99,6 +99,9 @@ nt_status nt_ir_value_set_shape(nt_ir_value *value, nt_dtype dtype, int rank, co
 /* Makes `value` a constant, and takes a reference to `tensor`. */
 nt_status nt_ir_value_set_constant(nt_ir_value *value, nt_tensor *tensor);
 
+/* The same with a copy of the view. */
+nt_status nt_ir_value_copy_constant(nt_ir_value *value, const nt_view *view);
+
 /* Makes `value` the same constant as `origin`, whose graph must outlive its own. */
 void nt_ir_value_stand_for(nt_ir_value *value, nt_ir_value *origin);
 

@@ -57,6 +57,38 @@ nt_ir_value *nt_lower_input(nt_lower *l, size_t index)
     return input ? input : &l->stand_in;
 }
 
+void nt_lower_needs_sizes(nt_lower *l, const char *what)
+{
+    if (l->status == NT_OK)
+        l->graph->needs_sizes = true;
+    nt_lower_fail(l, NT_ERR_UNSUPPORTED, "the size of %s is not known before a run", what);
+}
+
+const nt_view *nt_lower_data(nt_lower *l, size_t index)
+{
+    nt_ir_value *input = nt_lower_optional(l, index);
+    const nt_view *view = NULL;
+    if (!input || l->status != NT_OK)
+        return NULL;
+    if (input->is_constant)
+        return nt_lower_check(l, nt_ir_value_pin(input, &view)) ? view : NULL;
+    l->graph->needs_sizes = true;
+    l->needed_data |= NT_OPERAND(index);
+    nt_lower_fail(l, NT_ERR_UNSUPPORTED, "the data of input %zu is not known before a run", index);
+    return NULL;
+}
+
+const nt_quantization *nt_lower_quantization(nt_lower *l, size_t index)
+{
+    const nt_ir_value *input = nt_lower_input(l, index);
+    if (l->status != NT_OK || input->type.quantization)
+        return input->type.quantization;
+    l->graph->needs_sizes = !input->is_constant && !input->producer;
+    nt_lower_fail(l, l->graph->needs_sizes ? NT_ERR_UNSUPPORTED : NT_ERR_SHAPE,
+                  "input '%s' has no scale and zero point", l->op->inputs[index]);
+    return NULL;
+}
+
 void nt_lower_expect_inputs(nt_lower *l, size_t least, size_t most)
 {
     size_t count = l->op->n_inputs;

@@ -21,6 +21,7 @@ typedef struct nt_lower {
 
     nt_ir_value **outputs; /* as op->outputs */
     bool *attr_was_read;   /* as op->attrs. One that no lowering call has read makes the op unsupported */
+    uint32_t needed_data;  /* the inputs that nt_lower_data found not to be constants */
     nt_status status;
     nt_ir_value stand_in;
 } nt_lower;
@@ -49,6 +50,18 @@ nt_status nt_lower_op(nt_lower *l, nt_format format);
 
 /* Fails the lowering, unless it has failed already. */
 void nt_lower_fail(nt_lower *l, nt_status status, const char *format, ...) NT_PRINTF(3, 4);
+
+/* Each fails the lowering for now: the op stays on the host, and is lowered again in a run. That costs a
+ * compile for each new size or value, so they are for what core nodes can't express. */
+
+/* For a size that must be a constant. `what` is as in "its kernel". */
+void nt_lower_needs_sizes(nt_lower *l, const char *what);
+
+/* The data of one of the first 32 inputs, which must be a constant; NULL if it is not yet, or is omitted. */
+const nt_view *nt_lower_data(nt_lower *l, size_t index);
+
+/* The scales and zero points of a Caffe2 quantized input; NULL if they are not yet known. */
+const nt_quantization *nt_lower_quantization(nt_lower *l, size_t index);
 
 /* Keeps the status of some other call, whose message is set. Returns whether all is still well. */
 bool nt_lower_check(nt_lower *l, nt_status status);

@@ -1,6 +1,12 @@
 /* Running a schedule, segment by segment. */
 #include "runtime/frame.h"
 
+/* Data past this size is unlikely to come again, so what depends on it is not cached. */
+enum {
+    LARGEST_KEY_BYTES = 4096,
+    LARGEST_TYPE_BYTES = 256
+};
+
 /* One segment in one run. */
 typedef struct step {
     const nt_schedule *schedule;
@@ -37,7 +43,7 @@ static size_t write_key(const step *s, unsigned char *key)
             size = append_type(key, size, input);
         if (segment->kind != NT_SEGMENT_NEEDS_RANKS)
             size = append_to_key(key, size, input->dims, (size_t)input->rank * sizeof *input->dims);
-        if (segment->kind == NT_SEGMENT_COMPILED && nt_program_is_sized_by_data(segment->program, i))
+        if (nt_segment_needs_data(segment, i))
             size = append_to_key(key, size, input->data, nt_dtype_bytes(input->dtype, input->count));
     }
     return size;
@@ -77,6 +83,20 @@ static nt_status run_inner(const step *s, nt_schedule *inner, const nt_run *run)
     return status;
 }
 
+static nt_status run_item(const step *s, void *item, nt_frame *frame, const nt_run *run)
+{
+    return s->segment->kind == NT_SEGMENT_COMPILED ? run_plan(s, item, frame, run) : run_inner(s, item, run);
+}
+
+static nt_status run_uncached(const step *s, nt_frame *frame, const nt_run *run)
+{
+    void *item = NULL;
+    NT_TRY(make_item(s, &item));
+    nt_status status = run_item(s, item, frame, run);
+    s->segment->cache.destroy(item);
+    return status;
+}
+
 static step bind_operands(const nt_schedule *schedule, nt_segment *segment, const nt_frame *frame)
 {
     const nt_region *region = &segment->region;
@@ -98,13 +118,15 @@ static nt_status run_segment(const nt_schedule *schedule, nt_segment *segment, n
                              const nt_run *run)
 {
     step s = bind_operands(schedule, segment, frame);
-    NT_TRY(nt_frame_reserve(frame, &frame->key, write_key(&s, NULL)));
-    size_t key_size = write_key(&s, frame->key.data);
+    size_t key_size = write_key(&s, NULL);
+    if (key_size > LARGEST_KEY_BYTES + segment->region.inputs.count * LARGEST_TYPE_BYTES)
+        return run_uncached(&s, frame, run);
+    NT_TRY(nt_frame_reserve(frame, &frame->key, key_size));
+    write_key(&s, frame->key.data);
 
     nt_cache_entry *entry = NULL;
     NT_TRY(nt_cache_get(&segment->cache, frame->key.data, key_size, make_item, &s, &entry));
-    nt_status status = segment->kind == NT_SEGMENT_COMPILED ? run_plan(&s, entry->item, frame, run)
-                                                            : run_inner(&s, entry->item, run);
+    nt_status status = run_item(&s, entry->item, frame, run);
     nt_cache_put_back(&segment->cache, entry);
     return status;
 }

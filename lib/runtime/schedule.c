@@ -51,7 +51,7 @@ static nt_status classify_host_op(const nt_schedule *s, const nt_lowered_op *op,
     *kind = NT_SEGMENT_COMPILED;
     if (op->state == NT_OP_LOWERED)
         return NT_OK;
-    if (s->has_all_sizes || op->state == NT_OP_FOREIGN)
+    if ((s->has_all_sizes && !op->needed_data) || op->state == NT_OP_FOREIGN)
         return nt_fail(NT_ERR_UNSUPPORTED, "no backend runs it: %s",
                        op->unsupported ? op->unsupported : op->host_only);
     bool ranks_may_do = s->depth < MAX_DEPTH && reads_untyped_value(s->lowered, op->vertex);
@@ -73,12 +73,14 @@ static nt_status classify(const nt_schedule *s, const nt_vertex *vertex, nt_segm
     return status;
 }
 
-/* A plan is made before its segment runs, so an op that is shaped by data must start one. */
+/* A plan is made before its segment runs, so an op that is shaped by data must start one. It ends it too, so
+ * that the plans of the ops that follow depend only on shapes. */
 static bool may_extend(const nt_schedule *s, const nt_segment *last, const nt_vertex *vertex,
                        nt_segment_kind kind)
 {
-    return last->kind == kind && kind != NT_SEGMENT_NEEDS_SIZES &&
-           cut_of(s, last->region.vertices.items[0]) == cut_of(s, vertex) &&
+    const nt_vertex *first = last->region.vertices.items[0];
+    return last->kind == kind && kind != NT_SEGMENT_NEEDS_SIZES && cut_of(s, first) == cut_of(s, vertex) &&
+           !s->lowered->ops[first->index].is_shaped_by_data &&
            !s->lowered->ops[vertex->index].is_shaped_by_data;
 }
 
@@ -243,6 +245,20 @@ nt_status nt_schedule_create(const nt_env *env, nt_lowered *lowered, nt_schedule
     return create((nt_schedule){ .env = env, .lowered = lowered }, schedule);
 }
 
+bool nt_segment_needs_data(const nt_segment *segment, size_t input)
+{
+    if (segment->kind == NT_SEGMENT_COMPILED)
+        return nt_program_is_sized_by_data(segment->program, input);
+    const nt_region *region = &segment->region;
+    const nt_vertex *vertex = region->vertices.items[0];
+    uint32_t needed = region->lowered->ops[vertex->index].needed_data;
+    for (size_t i = 0; needed != 0; i++, needed >>= 1) {
+        if (needed & 1 && vertex->reads[i] == region->inputs.items[input])
+            return true;
+    }
+    return false;
+}
+
 /* A hint's holds for an input that was given as a plain tensor. */
 static const nt_quantization *quantization_of(const nt_region *region, size_t index, const nt_view *input)
 {
@@ -257,18 +273,21 @@ static nt_status lower_segment(nt_arena *arena, const nt_segment *segment, const
     int64_t unknown[NT_MAX_RANK];
     for (int axis = 0; axis < NT_MAX_RANK; axis++)
         unknown[axis] = NT_UNKNOWN;
-    nt_port *types = nt_arena_alloc(arena, region->inputs.count, sizeof *types);
-    if (!types)
+    nt_part_input *given = nt_arena_alloc(arena, region->inputs.count, sizeof *given);
+    if (!given)
         return NT_ERR_MEMORY;
-    for (size_t i = 0; i < region->inputs.count; i++)
-        types[i] = (nt_port){ .dtype = inputs[i]->dtype,
-                              .rank = inputs[i]->rank,
-                              .dims = segment->kind == NT_SEGMENT_NEEDS_SIZES ? inputs[i]->dims : unknown,
-                              .quantization = quantization_of(region, i, inputs[i]) };
+    for (size_t i = 0; i < region->inputs.count; i++) {
+        given[i].type =
+            (nt_port){ .dtype = inputs[i]->dtype,
+                       .rank = inputs[i]->rank,
+                       .dims = segment->kind == NT_SEGMENT_NEEDS_SIZES ? inputs[i]->dims : unknown,
+                       .quantization = quantization_of(region, i, inputs[i]) };
+        given[i].data = nt_segment_needs_data(segment, i) ? inputs[i] : NULL;
+    }
     nt_list ops = { 0 };
     for (size_t i = 0; i < region->vertices.count; i++)
         NT_TRY(nt_list_push(arena, &ops, ((const nt_vertex *)region->vertices.items[i])->op));
-    return nt_lower_part(region->lowered, &ops, &region->inputs, types, &region->outputs, part);
+    return nt_lower_part(region->lowered, &ops, &region->inputs, given, &region->outputs, part);
 }
 
 nt_status nt_schedule_create_inner(const nt_schedule *outer, const nt_segment *segment,

@@ -21,6 +21,9 @@ typedef struct nt_segment {
     nt_cache cache; /* of nt_plan if it is compiled, and otherwise of nt_schedule */
 } nt_segment;
 
+/* Whether what is cached for the segment depends on the data of that input, and not only on its type. */
+bool nt_segment_needs_data(const nt_segment *segment, size_t input);
+
 /* Where a segment's result is kept. */
 typedef struct nt_home {
     size_t slot;    /* a tensor of the frame, shared with values that are never alive at the same time */
