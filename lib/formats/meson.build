@@ -30,6 +30,7 @@ core_sources += files(
   'output.c',
   'reader.c',
   'tensor_file.c',
+  'text_write.c',
   'unpack.c',
   'wire.c',
   'writer.c',

@@ -1,4 +1,6 @@
 /* The public calls that load and save nets. */
+#include "formats/net_file.h"
+
 #include "base/context.h"
 #include "base/error.h"
 #include "eval/init_net.h"
@@ -6,6 +8,7 @@
 #include "formats/identify.h"
 #include "formats/onnx.h"
 #include "formats/output.h"
+#include "formats/text.h"
 
 typedef struct loader {
     nt_context *ctx;
@@ -170,7 +173,8 @@ static nt_status save(nt_arena *arena, nt_workspace *ws, const nt_model *model, 
         return nt_fail(NT_ERR_ARGUMENT, "%s: an ONNX model holds its own weights, and has no init net",
                        init_path);
     nt_writer writer;
-    nt_output outputs[] = { { .path = path }, { .path = init_path } };
+    nt_output outputs[] = { { .path = path, .is_text = nt_is_text_path(path) },
+                            { .path = init_path, .is_text = init_path && nt_is_text_path(init_path) } };
     nt_status status = nt_writer_init(&writer, arena, ws, model);
     if (status == NT_OK)
         status = is_onnx ? nt_onnx_write(&writer, &outputs[0].message)
@@ -183,14 +187,19 @@ static nt_status save(nt_arena *arena, nt_workspace *ws, const nt_model *model, 
     return nt_write_outputs(arena, outputs, init_path ? 2 : 1);
 }
 
+nt_status nt_model_save(nt_workspace *ws, const nt_model *model, const char *path, const char *init_path)
+{
+    nt_arena arena;
+    nt_arena_init(&arena, &model->arena.allocator);
+    nt_status status = save(&arena, ws, model, path, init_path);
+    nt_arena_clear(&arena);
+    return status;
+}
+
 nt_status nt_net_save(nt_workspace *ws, const nt_net *net, const char *path, const char *init_path)
 {
     NT_REQUIRE(ws);
     NT_REQUIRE(net);
     NT_REQUIRE(path);
-    nt_arena arena;
-    nt_arena_init(&arena, &net->ctx->allocator);
-    nt_status status = save(&arena, ws, net->model, path, init_path);
-    nt_arena_clear(&arena);
-    return status;
+    return nt_model_save(ws, net->model, path, init_path);
 }

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "formats/text.h"
 
 enum {
     BUFFER_SIZE = 256 * 1024,
@@ -66,7 +67,9 @@ static void append(ProtobufCBuffer *base, size_t size, const uint8_t *data)
 
 static void write_content(stream *s, const nt_output *output)
 {
-    if (output->message)
+    if (output->is_text && !nt_text_write(output->message, &s->base))
+        s->error = ENOMEM;
+    if (output->message && !output->is_text)
         protobuf_c_message_pack_to_buffer(output->message, &s->base);
     append(&s->base, output->header.size, output->header.data);
     append(&s->base, output->data.size, output->data.data);
@@ -177,6 +180,8 @@ static nt_status prepare(nt_arena *scratch, const nt_output *output, destination
     size_t size;
     if (output->message)
         NT_TRY(nt_message_measure(output->message, &size));
+    if (output->is_text)
+        NT_TRY(nt_text_check_writable(output->message));
     NT_TRY(resolve(scratch, output->path, &all[index]));
     for (size_t i = 0; i < index; i++) {
         if (!is_written_in_place(&all[index]) && strcmp(all[i].path, all[index].path) == 0)

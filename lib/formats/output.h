@@ -11,6 +11,7 @@
 typedef struct nt_output {
     const char *path;
     const ProtobufCMessage *message;
+    bool is_text; /* of a message */
     nt_bytes header;
     nt_bytes data;
 } nt_output;

@@ -1,0 +1,18 @@
+/* Protobuf's text format, for any message that has a descriptor. Nothing here depends on the locale. */
+#ifndef NT_FORMATS_TEXT_H
+#define NT_FORMATS_TEXT_H
+
+#include "formats/wire.h"
+
+/* text_write.c */
+
+/* Whether the path ends in one of the suffixes that protobuf text goes by. */
+bool nt_is_text_path(const char *path);
+
+/* Fails if text can't hold the message: a field that we don't know has no name. */
+nt_status nt_text_check_writable(const ProtobufCMessage *message);
+
+/* Returns false if the C locale is not to be had. */
+bool nt_text_write(const ProtobufCMessage *message, ProtobufCBuffer *out);
+
+#endif
