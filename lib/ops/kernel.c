@@ -1,5 +1,7 @@
 #include "ops/kernel.h"
 
+#include <inttypes.h>
+
 size_t nt_view_span(const nt_view *view, int first, int end)
 {
     size_t span = 1;
@@ -52,5 +54,17 @@ nt_status nt_run_copy(const nt_kernel_call *call)
     const nt_view *y = call->outputs[0];
     if (y->count > 0)
         memcpy(y->data, call->inputs[0]->data, nt_dtype_bytes(y->dtype, y->count));
+    return NT_OK;
+}
+
+nt_status nt_check_indices(const nt_view *indices, int64_t least, int64_t size)
+{
+    for (size_t i = 0; i < indices->count; i++) {
+        int64_t index = nt_view_integer(indices, i);
+        if (index < least || index >= size)
+            return nt_fail(NT_ERR_DATA,
+                           "index %" PRId64 ", at element %zu, is out of range for size %" PRId64, index, i,
+                           size);
+    }
     return NT_OK;
 }

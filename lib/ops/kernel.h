@@ -59,6 +59,9 @@ static inline size_t nt_line_start(size_t line, size_t size, size_t inner)
 /* Item `index` of a list of axes, made non-negative; `index` itself if `axes` is NULL. */
 int nt_view_axis(const nt_view *axes, size_t index, int rank);
 
+/* Fails unless each index is from `least` up to, but not at, `size`. */
+nt_status nt_check_indices(const nt_view *indices, int64_t least, int64_t size);
+
 /* A rank-0 view of `element`. */
 nt_view nt_scalar_view(nt_dtype dtype, void *element);
 
