@@ -79,6 +79,7 @@ static const nt_lowering lowerings[] = {
     { "AveragePool", nt_onnx_lower, NULL },
     { "BatchNormalization", nt_onnx_lower, &batch_normalization },
     { "Conv", nt_onnx_lower, NULL },
+    { "ConvTranspose", nt_onnx_lower, NULL },
     { "Dropout", nt_onnx_lower, &dropout },
     { "GlobalAveragePool", nt_onnx_lower, NULL },
     { "GlobalMaxPool", nt_onnx_lower, NULL },

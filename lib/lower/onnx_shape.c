@@ -125,12 +125,22 @@ static void lower_legacy_split(nt_lower *l)
         nt_lower_output(l, i, parts[i]);
 }
 
+static void lower_legacy_top_k(nt_lower *l)
+{
+    nt_lower_expect_inputs(l, 1, 1);
+    if (!nt_lower_attr(l, "k"))
+        nt_lower_fail(l, NT_ERR_GRAPH, "lacks the attribute 'k'");
+    nt_ir_value *k = nt_lower_int64s(l, (int64_t[]){ nt_lower_int(l, "k", 0) }, 1);
+    nt_onnx_forward(l, (nt_ir_value *[]){ nt_lower_input(l, 0), k }, 2);
+}
+
 static const nt_onnx_forms axes_from_13 = { lower_on_axes, 13, lower_legacy_on_axes };
 static const nt_onnx_forms axes_from_18 = { lower_on_axes, 18, lower_legacy_on_axes };
 static const nt_onnx_forms constant = { .current = lower_constant };
 static const nt_onnx_forms pad = { lower_slice_or_pad, 11, lower_legacy_pad };
 static const nt_onnx_forms slice = { lower_slice_or_pad, 10, lower_legacy_slice };
 static const nt_onnx_forms split = { .since = 18, .older = lower_legacy_split };
+static const nt_onnx_forms top_k = { .since = 10, .older = lower_legacy_top_k };
 static const nt_onnx_forms unsqueeze = { lower_unsqueeze, 13, lower_legacy_unsqueeze };
 
 static const nt_lowering lowerings[] = {
@@ -144,6 +154,7 @@ static const nt_lowering lowerings[] = {
     { "Expand", nt_onnx_lower, NULL },
     { "Flatten", nt_onnx_lower, NULL },
     { "Gather", nt_onnx_lower, NULL },
+    { "GatherND", nt_onnx_lower, NULL },
     { "Identity", nt_onnx_lower, NULL },
     { "Pad", nt_onnx_lower, &pad },
     { "Range", nt_onnx_lower, NULL },
@@ -160,6 +171,7 @@ static const nt_lowering lowerings[] = {
     { "Split", nt_onnx_lower, &split },
     { "Squeeze", nt_onnx_lower, &axes_from_13 },
     { "Tile", nt_onnx_lower, NULL },
+    { "TopK", nt_onnx_lower, &top_k },
     { "Transpose", nt_onnx_lower, NULL },
     { "Unsqueeze", nt_onnx_lower, &unsqueeze },
 };

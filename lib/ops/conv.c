@@ -1,27 +1,6 @@
 /* Convolution. */
 #include "ops/window.h"
 
-static nt_status settle_kernel_shape(nt_ir_graph *graph, nt_ir_node *node)
-{
-    const nt_type *w = nt_input_type(node, 1);
-    const nt_attr *given = nt_rule_attr(node, "kernel_shape");
-    size_t rank = (size_t)w->rank - 2;
-    int64_t kernel[NT_MAX_SPATIAL];
-    for (size_t axis = 0; axis < rank; axis++) {
-        nt_dim size = w->dims[axis + 2];
-        if (given && (given->count != rank || nt_dim_conflict(size, nt_dim_of(given->ints[axis]))))
-            return nt_fail(NT_ERR_SHAPE, "kernel_shape doesn't match the weights %s",
-                           nt_type_format(graph->dims, w).text);
-        if (!given && !nt_dim_is_constant(size)) {
-            graph->needs_sizes = true;
-            return nt_fail(NT_ERR_UNSUPPORTED, "its weights %s vary in size, and it has no kernel_shape",
-                           nt_type_format(graph->dims, w).text);
-        }
-        kernel[axis] = size.value;
-    }
-    return given ? NT_OK : nt_set_ints_attr(graph, node, "kernel_shape", kernel, rank);
-}
-
 static nt_status infer_conv(nt_ir_graph *graph, nt_ir_node *node)
 {
     const nt_type *x = nt_input_type(node, 0);
@@ -31,17 +10,13 @@ static nt_status infer_conv(nt_ir_graph *graph, nt_ir_node *node)
     nt_dim filters = w->dims[0];
     NT_TRY(nt_expect_vector(node, 2, filters));
 
+    NT_TRY(nt_window_check_groups(node, filters, "filters"));
     int64_t groups = nt_rule_attr(node, "group")->i;
-    if (groups < 1)
-        return nt_fail(NT_ERR_GRAPH, "group is %" PRId64 ", but must be at least 1", groups);
-    if (nt_dim_is_constant(filters) && filters.value % groups != 0)
-        return nt_fail(NT_ERR_SHAPE, "%" PRId64 " filters can't form %" PRId64 " groups", filters.value,
-                       groups);
     if (nt_dim_conflict(x->dims[1], nt_dim_mul(graph->dims, w->dims[1], nt_dim_of(groups))))
         return nt_fail_inputs(node, 0, 1,
                               groups == 1 ? "differ in channels" : "differ in channels per group");
 
-    NT_TRY(settle_kernel_shape(graph, node));
+    NT_TRY(nt_window_settle_kernel(graph, node));
     nt_shape shape;
     NT_TRY(nt_window_infer(graph, node, &shape));
     shape.dims[1] = filters;

@@ -56,14 +56,20 @@ static nt_status run_unary(const nt_kernel_call *call)
         }                                                                                                    \
     }
 
+const nt_op nt_op_acos = { .name = "Acos", UNARY(NT_FLOATS, .plain = acos) };
+const nt_op nt_op_asin = { .name = "Asin", UNARY(NT_FLOATS, .plain = asin) };
+const nt_op nt_op_atan = { .name = "Atan", UNARY(NT_FLOATS, .plain = atan) };
 const nt_op nt_op_ceil = { .name = "Ceil", UNARY(NT_FLOATS, .plain = ceil) };
 const nt_op nt_op_cos = { .name = "Cos", UNARY(NT_FLOATS, .plain = cos) };
+const nt_op nt_op_cosh = { .name = "Cosh", UNARY(NT_FLOATS, .plain = cosh) };
 const nt_op nt_op_erf = { .name = "Erf", UNARY(NT_FLOATS, .plain = erf) };
 const nt_op nt_op_exp = { .name = "Exp", UNARY(NT_FLOATS, .plain = exp) };
 const nt_op nt_op_floor = { .name = "Floor", UNARY(NT_FLOATS, .plain = floor) };
 const nt_op nt_op_log = { .name = "Log", UNARY(NT_FLOATS, .plain = log) };
 const nt_op nt_op_sin = { .name = "Sin", UNARY(NT_FLOATS, .plain = sin) };
+const nt_op nt_op_sinh = { .name = "Sinh", UNARY(NT_FLOATS, .plain = sinh) };
 const nt_op nt_op_sqrt = { .name = "Sqrt", UNARY(NT_FLOATS, .plain = sqrt) };
+const nt_op nt_op_tan = { .name = "Tan", UNARY(NT_FLOATS, .plain = tan) };
 const nt_op nt_op_tanh = { .name = "Tanh", UNARY(NT_FLOATS, .plain = tanh) };
 
 static double reciprocal(double x)
@@ -107,6 +113,17 @@ static int64_t sign_integer(int64_t x, bool is_negative)
 }
 
 const nt_op nt_op_sign = { .name = "Sign", UNARY(NT_NUMBERS, .plain = sign, .on_integers = sign_integer) };
+
+static double thresholded_relu(double x, const coefficients *c)
+{
+    return x > c->alpha ? x : 0;
+}
+
+const nt_op nt_op_thresholded_relu = {
+    .name = "ThresholdedRelu",
+    .attrs = NT_RULES(NT_RULE_FLOAT("alpha", 1)),
+    UNARY(NT_FLOATS, .with_coefficients = thresholded_relu),
+};
 
 /* Activations. Each test is written so that NaN passes through. */
 
@@ -215,6 +232,32 @@ const nt_op nt_op_gelu = {
     .attrs = NT_RULES(NT_RULE_CHOICE("approximate", "none", "tanh")),
     .infer = nt_infer_same,
     .reference = run_gelu,
+};
+
+/* IsNaN */
+
+static nt_status infer_is_nan(nt_ir_graph *graph, nt_ir_node *node)
+{
+    (void)graph;
+    const nt_type *x = nt_input_type(node, 0);
+    return nt_ir_value_set_type(node->outputs[0], NT_BOOL, x->rank, x->dims);
+}
+
+static nt_status run_is_nan(const nt_kernel_call *call)
+{
+    const nt_view *x = call->inputs[0];
+    for (size_t i = 0; i < x->count; i++)
+        nt_view_set_integer(call->outputs[0], i, isnan(nt_view_number(x, i)) != 0);
+    return NT_OK;
+}
+
+const nt_op nt_op_is_nan = {
+    .name = "IsNaN",
+    .inputs = { 1, 1 },
+    .outputs = { 1, 1 },
+    .dtypes = NT_FLOATS,
+    .infer = infer_is_nan,
+    .reference = run_is_nan,
 };
 
 /* Clip */

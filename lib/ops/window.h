@@ -32,6 +32,23 @@ typedef struct nt_window {
     size_t output_plane;
 } nt_window;
 
+/* The parts of a shape rule, for an input 0 of rank 3 or more. The first is nt_window_infer without the
+ * sizes. The second fills an absent list with `least`. The third takes `kernel_shape` from input 1, or checks
+ * it. */
+nt_status nt_window_normalise(nt_ir_graph *graph, nt_ir_node *node, nt_window *w);
+nt_status nt_window_normalise_list(nt_ir_graph *graph, nt_ir_node *node, const char *name, size_t count,
+                                   int64_t least);
+nt_status nt_window_settle_kernel(nt_ir_graph *graph, nt_ir_node *node);
+
+/* Fails unless the attribute `group` divides `count`. `what` is as in "filters". */
+nt_status nt_window_check_groups(const nt_ir_node *node, nt_dim count, const char *what);
+
+/* How far a window reaches along an axis, from its first tap to its last. */
+static inline int64_t nt_window_extent(const nt_window *w, int axis)
+{
+    return (w->kernel[axis] - 1) * w->dilations[axis] + 1;
+}
+
 /* From the attributes, input 0 and output 0. */
 nt_window nt_window_of(const nt_kernel_call *call);
 

@@ -26,6 +26,7 @@ CLAIMED_OPS = re.findall(
     r"\w+",
     """
     Compress CumSum ScatterND
+    Tan Asin Acos Atan Sinh Cosh IsNaN ThresholdedRelu ConvTranspose GatherND TopK
     Add Sub Mul Div Pow Mod Sum Mean Max Min PRelu Equal Less LessOrEqual Greater GreaterOrEqual And Or Xor
     Not Where Relu LeakyRelu Elu Selu Sigmoid HardSigmoid HardSwish Tanh Gelu Softplus Erf Exp Log Sqrt
     Reciprocal Abs Neg Sign Floor Ceil Sin Cos Clip Cast Identity Shape Size Reshape Flatten Squeeze Unsqueeze
