@@ -94,6 +94,23 @@ static nt_status settle_partition(nt_rewrite *rw, nt_stage *stage, nt_grouping *
     return NT_OK;
 }
 
+static nt_status check_single_partition(const nt_rewrite *rw)
+{
+    const nt_stage *first = NULL;
+    for (size_t i = 0; i < rw->stages.count; i++) {
+        const nt_stage *stage = rw->stages.items[i];
+        if (stage->backend && first) {
+            const nt_vertex *before = ((const nt_stage *)rw->stages.items[i - 1])->vertices.items[0];
+            const char *reason = rw->decisions[before->index].reason;
+            return nt_fail(NT_ERR_UNSUPPORTED,
+                           "verify_only_single_subnet is set, but a second partition follows %s: %s",
+                           nt_net_op_label(before->op).text, reason ? reason : "it is on another backend");
+        }
+        first = stage->backend ? stage : first;
+    }
+    return NT_OK;
+}
+
 nt_status nt_pass_cut(nt_rewrite *rw)
 {
     const nt_flow *flow = &rw->lowered->flow;
@@ -112,5 +129,5 @@ nt_status nt_pass_cut(nt_rewrite *rw)
         if (stage->backend)
             NT_TRY(settle_partition(rw, stage, &grouping));
     }
-    return NT_OK;
+    return rw->env.settings.number[NT_OPTION_SINGLE_SUBNET] ? check_single_partition(rw) : NT_OK;
 }

@@ -3,6 +3,24 @@
 #include "ir/blocklist.h"
 #include "passes/pass.h"
 
+static bool reads_blocked_input(const nt_rewrite *rw, const nt_net_op *op)
+{
+    if (op->n_inputs == 0)
+        return false;
+    const char *given = nt_name_map_get(&rw->given_names, op->inputs[0]);
+    return nt_blocklist_has_input(rw->blocklist, op->inputs[0]) ||
+           (given && nt_blocklist_has_input(rw->blocklist, given));
+}
+
+static bool is_in_cpu_partition(const nt_model *model, const nt_net_op *op)
+{
+    for (size_t i = 0; op->detail->node_name && i < model->cpu_partitions.count; i++) {
+        if (strcmp(model->cpu_partitions.items[i], op->detail->node_name) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* NULL if no rule keeps the op from being offered. */
 static const char *reason_to_keep(const nt_rewrite *rw, const nt_lowered_op *lowered)
 {
@@ -15,6 +33,10 @@ static const char *reason_to_keep(const nt_rewrite *rw, const nt_lowered_op *low
         return "its position is on the blocklist";
     if (nt_blocklist_has_type(rw->blocklist, op->type))
         return "its type is on the blocklist";
+    if (reads_blocked_input(rw, op))
+        return "its first input is on the blocklist";
+    if (is_in_cpu_partition(rw->model, op))
+        return "its node_name is a partition that partition_info gives no device";
     return lowered->host_only;
 }
 
@@ -47,9 +69,30 @@ static nt_status decide(nt_rewrite *rw, const nt_lowered_op *op, nt_decision *de
     if (decision->backend)
         return NT_OK;
     if (op->state == NT_OP_FOREIGN)
-        nt_text_append(&reasons, "; the host can't run it either: %s", op->unsupported);
+        nt_text_append(&reasons, "; nor can the host run it: %s", op->unsupported);
     decision->reason = nt_arena_strdup(&rw->arena, text);
     return decision->reason ? NT_OK : NT_ERR_MEMORY;
+}
+
+/* The input of a Caffe2 lookup that holds its weights, or NULL. */
+static const nt_edge *lookup_weights(const nt_vertex *vertex)
+{
+    static const char weighted[] = "SparseLengthsWeighted";
+    const nt_net_op *op = vertex->op;
+    if (strncmp(op->type, weighted, strlen(weighted)) == 0)
+        return op->n_inputs > 1 ? vertex->reads[1] : NULL;
+    return strcmp(op->type, "SparseLengthsSumSparseLookup") == 0 && op->n_inputs > 3 ? vertex->reads[3]
+                                                                                     : NULL;
+}
+
+/* Offloading the Gather alone would only send ids out and weights back. */
+static void tie_gather(const nt_rewrite *rw, const nt_vertex *lookup)
+{
+    const nt_edge *weights = rw->decisions[lookup->index].backend ? NULL : lookup_weights(lookup);
+    const nt_vertex *gather = weights ? weights->writer : NULL;
+    if (gather && strcmp(gather->op->type, "Gather") == 0 && rw->decisions[gather->index].backend)
+        rw->decisions[gather->index] =
+            (nt_decision){ .reason = "it gathers the weights of a lookup that stays on the host" };
 }
 
 nt_status nt_pass_filter(nt_rewrite *rw)
@@ -61,5 +104,7 @@ nt_status nt_pass_filter(nt_rewrite *rw)
         return NT_ERR_MEMORY;
     for (size_t i = 0; i < count; i++)
         NT_TRY(decide(rw, &rw->lowered->ops[i], &rw->decisions[i]));
+    for (size_t i = 0; rw->model->format == NT_FORMAT_CAFFE2 && i < count; i++)
+        tie_gather(rw, &rw->lowered->flow.vertices[i]);
     return NT_OK;
 }

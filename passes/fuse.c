@@ -39,10 +39,7 @@ static nt_status describe_edges(nt_rewrite *rw, const nt_list *edges, const char
         return NT_ERR_MEMORY;
     for (size_t i = 0; i < edges->count; i++) {
         const nt_edge *edge = edges->items[i];
-        nt_port port = { .name = edge->name };
-        NT_TRY(nt_type_describe(&rw->arena, rw->lowered->graph->dims, &nt_edge_value(rw->lowered, edge)->type,
-                                &port));
-        NT_TRY(nt_port_copy(arena, &port, &ports[i]));
+        NT_TRY(nt_describe_edge(rw, arena, edge, &ports[i]));
         names[i] = edge->name;
     }
     *names_of_edges = names;
@@ -78,6 +75,8 @@ static nt_status add_fused_op(nt_rewrite *rw, const nt_stage *stage, nt_list *op
     NT_TRY(describe_edges(rw, &stage->outputs, &op->outputs, &detail->output_ports));
     op->n_inputs = inputs.count;
     op->n_outputs = stage->outputs.count;
+    if (rw->model->format == NT_FORMAT_CAFFE2)
+        NT_TRY(nt_record_batch_shapes(rw, stage, detail));
     return nt_list_push(arena, ops, op);
 }
 
@@ -89,5 +88,5 @@ nt_status nt_pass_fuse(nt_rewrite *rw)
         NT_TRY(stage->backend ? add_fused_op(rw, stage, &ops) : list_ops(&rw->model->arena, stage, &ops));
     }
     rw->model->graph.ops = ops;
-    return NT_OK;
+    return rw->model->format == NT_FORMAT_CAFFE2 ? nt_record_all_shapes(rw, rw->model) : NT_OK;
 }

@@ -25,6 +25,8 @@ typedef struct nt_rewrite {
     nt_model *model;     /* derived from the net's, so the passes may edit it */
     bool remembers_cuts; /* ops that are taken out of an Onnxifi op point back to it */
 
+    nt_name_map given_names; /* from a name that a pass has made up to the one that it stands for */
+
     /* A transform's alone. */
     nt_env env;
     const nt_shape_hints *hints;
@@ -40,7 +42,9 @@ nt_status nt_pass_dissolve(nt_rewrite *rw);
 nt_status nt_pass_ssa(nt_rewrite *rw);
 nt_status nt_pass_op_index(nt_rewrite *rw);
 nt_status nt_pass_sort(nt_rewrite *rw);
+nt_status nt_pass_keep_fp16(nt_rewrite *rw); /* so that the hints of an earlier transform serve again */
 nt_status nt_pass_bound_shapes(nt_rewrite *rw);
+nt_status nt_pass_enforce_fp16(nt_rewrite *rw);
 nt_status nt_pass_merge_fp16(nt_rewrite *rw);
 nt_status nt_pass_filter(nt_rewrite *rw);
 nt_status nt_pass_cut(nt_rewrite *rw);
@@ -55,6 +59,13 @@ nt_status nt_invent_shapes(nt_rewrite *rw, bool *has_added);
 
 /* The first of `count` positions after the largest that an op of the model has. */
 nt_status nt_reserve_positions(const nt_model *model, size_t count, int64_t *first);
+
+/* The edge's name and type, with bounds, copied into `arena`. */
+nt_status nt_describe_edge(nt_rewrite *rw, nt_arena *arena, const nt_edge *edge, nt_port *port);
+
+/* These set model->shapes, and an Onnxifi op's batch_shapes. */
+nt_status nt_record_all_shapes(nt_rewrite *rw, nt_model *model);
+nt_status nt_record_batch_shapes(nt_rewrite *rw, const nt_stage *stage, nt_op_detail *detail);
 
 nt_status nt_report_create(const nt_rewrite *rw, nt_report **report);
 

@@ -25,7 +25,9 @@ static const pass flattening[] = {
 };
 
 static const pass cutting[] = {
+    { "keep-fp16", nt_pass_keep_fp16, VALIDATE_NEVER },
     { "bound-shapes", nt_pass_bound_shapes, VALIDATE_NEVER },
+    { "enforce-fp16", nt_pass_enforce_fp16, VALIDATE_IF_ASKED },
     { "merge-fp16", nt_pass_merge_fp16, VALIDATE_IF_ASKED },
     { "filter", nt_pass_filter, VALIDATE_NEVER },
     { "cut", nt_pass_cut, VALIDATE_NEVER },
@@ -55,6 +57,7 @@ static nt_status run_passes(nt_rewrite *rw, const pass *passes, size_t count)
 
 static nt_status flatten(nt_rewrite *rw)
 {
+    rw->given_names.arena = &rw->arena;
     NT_TRY(run_passes(rw, flattening, NT_COUNT_OF(flattening)));
     return nt_model_validate(rw->ws, rw->model);
 }
@@ -77,6 +80,20 @@ nt_status nt_model_flatten(nt_workspace *ws, nt_model *model, nt_model **flat)
     return finish(&rw, flatten(&rw), flat);
 }
 
+static nt_status remember_options(const nt_settings *settings, nt_model *model)
+{
+    const char *model_id = nt_arena_strdup(&model->arena, settings->text[NT_OPTION_MODEL_ID]);
+    if (!model_id)
+        return NT_ERR_MEMORY;
+    model->is_transformed = true;
+    if (settings->number[NT_OPTION_TIMEOUT] > 0)
+        model->timeout_ms = settings->number[NT_OPTION_TIMEOUT];
+    model->hand_over = (nt_hand_over){ .model_id = *model_id ? model_id : NULL,
+                                       .keeps_padding = !settings->number[NT_OPTION_ADJUST_BATCH],
+                                       .asks_batch_size = settings->number[NT_OPTION_ONNXIFI_BATCH_SIZE] };
+    return NT_OK;
+}
+
 static nt_status transform(nt_rewrite *rw, nt_model *model, const nt_options *options, nt_report **report)
 {
     NT_TRY(nt_settings_resolve(rw->env.ctx, options, &rw->arena, &rw->env.settings));
@@ -84,7 +101,7 @@ static nt_status transform(nt_rewrite *rw, nt_model *model, const nt_options *op
     NT_TRY(nt_pass_take_hints(rw));
     NT_TRY(flatten(rw));
     NT_TRY(run_passes(rw, cutting, NT_COUNT_OF(cutting)));
-    rw->model->is_transformed = true;
+    NT_TRY(remember_options(&rw->env.settings, rw->model));
     return report ? nt_report_create(rw, report) : NT_OK;
 }
 

@@ -15,6 +15,7 @@ typedef struct blob {
 } blob;
 
 typedef struct renamer {
+    nt_rewrite *rw;
     nt_model *model;
     nt_arena *arena;
     nt_list blobs; /* in order of first mention */
@@ -101,7 +102,11 @@ static nt_status rename_op(renamer *r, size_t index)
         b->current = b->name;
         if (!*b->name || (--b->writes_left == 0 && !b->is_free))
             continue;
+        if (r->rw->env.settings.number[NT_OPTION_SSA_REWRITTEN])
+            return nt_fail(NT_ERR_GRAPH,
+                           "predictor_net_ssa_rewritten is set, but '%s' has more than one value", b->name);
         NT_TRY(nt_names_take(&r->names, b->name, &b->current));
+        NT_TRY(nt_name_map_put(&r->rw->given_names, b->current, b->name));
         NT_TRY(ensure_draft(r, index, &draft));
         draft->outputs[i] = b->current;
     }
@@ -131,7 +136,7 @@ nt_status nt_pass_ssa(nt_rewrite *rw)
     if (rw->model->format != NT_FORMAT_CAFFE2)
         return NT_OK;
     const nt_list *ops = &rw->model->graph.ops;
-    renamer r = { .model = rw->model, .arena = &rw->arena, .by_name = { .arena = &rw->arena } };
+    renamer r = { .rw = rw, .model = rw->model, .arena = &rw->arena, .by_name = { .arena = &rw->arena } };
     NT_TRY(survey_inputs(&r));
     for (size_t i = 0; i < ops->count; i++)
         NT_TRY(survey_op(&r, ops->items[i]));

@@ -60,6 +60,10 @@ const flag flags[FLAG_COUNT] = {
         .name = "--block-op", .value = "TYPE,...", .group = GROUP_CUT,
         .help = "Keep the ops of these types on the host. Repeatable.",
     },
+    [FLAG_BLOCK_INPUT] = {
+        .name = "--block-input", .value = "NAME,...", .group = GROUP_CUT,
+        .help = "Keep the ops whose first input is one of these tensors on the host. Repeatable.",
+    },
     [FLAG_BACKEND] = {
         .name = "--backend", .value = "NAME", .group = GROUP_CUT,
         .help = "A backend to offer ops to. Repeatable, in order of priority. Default: cpu.",

@@ -32,6 +32,7 @@ typedef enum flag_id {
     FLAG_BOUND,
     FLAG_BLOCK,
     FLAG_BLOCK_OP,
+    FLAG_BLOCK_INPUT,
     FLAG_BACKEND,
     FLAG_THREADS,
     FLAG_REFERENCE,

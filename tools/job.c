@@ -83,6 +83,8 @@ static outcome apply_flag(job *j, const argument *given)
         return check_value(given, nt_shape_hints_parse(j->hints, given->value));
     case FLAG_BLOCK:
         return check_value(given, nt_blocklist_parse_positions(j->blocklist, given->value));
+    case FLAG_BLOCK_INPUT:
+        return check_value(given, nt_blocklist_add_inputs(j->blocklist, given->value));
     case FLAG_BLOCK_OP:
         return check_value(given, nt_blocklist_add_types(j->blocklist, given->value));
     case FLAG_INPUT: /* it is split once the net's names are known */

@@ -6,8 +6,7 @@
 
 static nt_status supports_node(const nt_offer *offer, const nt_node *node)
 {
-    return node->is_foreign ? nt_refuse(offer, "'%s' is not an operator that the library knows", node->op)
-                            : NT_OK;
+    return node->is_foreign ? nt_refuse(offer, "no kernel for %s", node->op) : NT_OK;
 }
 
 static nt_status supports(void *self, const nt_offer *offer)

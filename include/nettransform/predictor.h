@@ -39,7 +39,7 @@ NT_API void nt_cancel_release(nt_cancel *cancel);
 
 typedef struct nt_run_options {
     size_t struct_size;
-    int64_t timeout_us;      /* from the start of the call; 0 for none. Checked between kernels */
+    int64_t timeout_us; /* from the start of the call; 0 for the option `timeout`. Checked between kernels */
     const nt_cancel *cancel; /* must outlive the call */
     void *user;              /* handed to backends */
 } nt_run_options;

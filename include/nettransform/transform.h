@@ -60,6 +60,12 @@ NT_API nt_status nt_shape_hints_add_bound_shape(nt_shape_hints *hints, const nt_
 NT_API nt_status nt_shape_hints_quantize(nt_shape_hints *hints, const char *name,
                                          const nt_quantization *quantization);
 
+/* Gives the shape of a partition's output at one batch size, in place of the one that is derived. It goes
+ * into a saved Caffe2 cut, where the real Caffe2 trims that output to it. Our own results always have their
+ * real size. */
+NT_API nt_status nt_shape_hints_add_for_batch(nt_shape_hints *hints, int64_t batch_size, const char *name,
+                                              int rank, const int64_t *dims);
+
 /* No run may give `symbol` a size above `bound`. The symbol comes from a hint or from the model's own inputs.
  */
 NT_API nt_status nt_shape_hints_bound(nt_shape_hints *hints, const char *symbol, int64_t bound);
@@ -78,6 +84,9 @@ NT_API nt_status nt_blocklist_parse_positions(nt_blocklist *blocklist, const cha
 
 /* By type, as the net's file spells it: "Tanh", or a list such as "Sigmoid,Tanh". */
 NT_API nt_status nt_blocklist_add_types(nt_blocklist *blocklist, const char *types);
+
+/* By the name of an op's first input, as the net's file has it: "dense", or a list such as "ids,weights". */
+NT_API nt_status nt_blocklist_add_inputs(nt_blocklist *blocklist, const char *names);
 
 /* Rewrites `net`, using the context's backends and options. `shape_hints` and `blocklist` may be NULL.
  * The net remembers its hints; a net that was transformed before is cut afresh. On failure nothing changes.

@@ -39,13 +39,15 @@ void nt_cancel_release(nt_cancel *cancel)
         nt_free(&cancel->allocator, cancel);
 }
 
-nt_status nt_run_begin(const nt_run_options *options, nt_run *run)
+nt_status nt_run_begin(const nt_run_options *options, int64_t default_timeout_us, nt_run *run)
 {
     nt_run_options given = { 0 };
     if (options)
         NT_TRY(nt_copy_sized_struct(&given, sizeof given, options, LEAST_OPTIONS_SIZE, "nt_run_options"));
     if (given.timeout_us < 0)
         return nt_fail(NT_ERR_ARGUMENT, "timeout_us is %" PRId64 ", but can't be negative", given.timeout_us);
+    if (given.timeout_us == 0)
+        given.timeout_us = default_timeout_us;
     *run = (nt_run){ .timeout_us = given.timeout_us,
                      .start_ns = given.timeout_us > 0 ? nt_now_ns() : 0,
                      .cancel = given.cancel,

@@ -14,7 +14,7 @@ typedef struct nt_run {
 } nt_run;
 
 /* Starts the clock. `options` may be NULL. */
-nt_status nt_run_begin(const nt_run_options *options, nt_run *run);
+nt_status nt_run_begin(const nt_run_options *options, int64_t default_timeout_us, nt_run *run);
 
 /* Fails once the run has timed out or been cancelled. */
 nt_status nt_run_check(const nt_run *run);

@@ -9,7 +9,8 @@
 typedef enum option_kind {
     OPTION_COUNT,  /* a whole number from `least` to `most` */
     OPTION_CHOICE, /* one of the words in `info.values` */
-    OPTION_NAMES
+    OPTION_NAMES,
+    OPTION_TEXT
 } option_kind;
 
 typedef struct option {
@@ -54,6 +55,47 @@ static const option table[NT_OPTION_COUNT] = {
         .info = INFO("merge_fp32_inputs_into_fp16", "0|1", "0",
                      "Pass float32 inputs to the backend as one float16 tensor, clipped to +-65504"),
         .kind = OPTION_CHOICE,
+    },
+    [NT_OPTION_ENFORCE_FP16] = {
+        .info = INFO("enforce_fp32_inputs_into_fp16", "0|1", "0",
+                     "Make each float32 input a float16 one, which runs must then give"),
+        .kind = OPTION_CHOICE,
+    },
+    [NT_OPTION_SINGLE_SUBNET] = {
+        .info = INFO("verify_only_single_subnet", "0|1", "0",
+                     "Fail if the cut has more than one partition"),
+        .kind = OPTION_CHOICE,
+    },
+    [NT_OPTION_SSA_REWRITTEN] = {
+        .info = INFO("predictor_net_ssa_rewritten", "0|1", "0",
+                     "Fail rather than rename anything in a Caffe2 net"),
+        .kind = OPTION_CHOICE,
+    },
+    [NT_OPTION_TIMEOUT] = {
+        .info = INFO("timeout", "MS", "0",
+                     "The milliseconds that a run may take unless it has its own timeout; 0 for no limit"),
+        .kind = OPTION_COUNT,
+        .most = INT32_MAX,
+    },
+    [NT_OPTION_MODEL_ID] = {
+        .info = INFO("model_id", "TEXT", "",
+                     "The model_id of a saved Caffe2 cut; if empty, the net's own, or else a hash"),
+        .kind = OPTION_TEXT,
+    },
+    [NT_OPTION_ADJUST_BATCH] = {
+        .info = INFO("adjust_batch", "0|1", "1",
+                     "Have the real Caffe2 trim the outputs of a saved cut to the real batch"),
+        .kind = OPTION_CHOICE,
+    },
+    [NT_OPTION_ONNXIFI_BATCH_SIZE] = {
+        .info = INFO("use_onnxifi_batch_size", "0|1", "0",
+                     "Have the real Caffe2 ask the backend for the real batch"),
+        .kind = OPTION_CHOICE,
+    },
+    [NT_OPTION_DEBUG_DIR] = {
+        .info = INFO("debug_dir", "FOLDER", "",
+                     "Write the net after each pass, and each partition, there as text with shapes"),
+        .kind = OPTION_TEXT,
     },
     [NT_OPTION_VALIDATE] = {
         .info = INFO("validate_passes", "0|1", "0", "Validate the net after each pass, not only the last"),
@@ -152,6 +194,8 @@ static nt_status check_names(const option *entry, const char *value)
 
 static nt_status check_value(const option *entry, const char *value)
 {
+    if (entry->kind == OPTION_TEXT)
+        return NT_OK;
     if (entry->kind == OPTION_COUNT)
         return check_count(entry, value);
     return entry->kind == OPTION_CHOICE ? check_choice(entry, value) : check_names(entry, value);

@@ -13,12 +13,20 @@ typedef enum nt_option_id {
     NT_OPTION_WEIGHT_NAMES,   /* "weight_names": "" for all that the workspace holds and no hint names */
     NT_OPTION_MIN_OPS,        /* "min_ops": 1 */
     NT_OPTION_MERGE_FP16,     /* "merge_fp32_inputs_into_fp16": 0 */
-    NT_OPTION_VALIDATE,       /* "validate_passes": 0 validates the result, 1 after each pass too */
-    NT_OPTION_THREADS,        /* "threads": 0 for as many as the process may use */
-    NT_OPTION_REFERENCE,      /* "reference": 0 */
-    NT_OPTION_PLAN_CACHE,     /* "plan_cache_size": 64 sets of input shapes for each program; at least 1 */
-    NT_OPTION_MMAP,           /* "mmap": 1 */
-    NT_OPTION_CPU_ISA,        /* "cpu.isa": auto|baseline|avx2|avx512|neon */
+    NT_OPTION_ENFORCE_FP16,   /* "enforce_fp32_inputs_into_fp16" */
+    NT_OPTION_SINGLE_SUBNET,  /* "verify_only_single_subnet" */
+    NT_OPTION_SSA_REWRITTEN,  /* "predictor_net_ssa_rewritten" */
+    NT_OPTION_TIMEOUT,        /* "timeout" */
+    NT_OPTION_MODEL_ID,       /* "model_id" */
+    NT_OPTION_ADJUST_BATCH,   /* "adjust_batch" */
+    NT_OPTION_ONNXIFI_BATCH_SIZE, /* "use_onnxifi_batch_size" */
+    NT_OPTION_DEBUG_DIR,          /* "debug_dir" */
+    NT_OPTION_VALIDATE,           /* "validate_passes": 0 validates the result, 1 after each pass too */
+    NT_OPTION_THREADS,            /* "threads": 0 for as many as the process may use */
+    NT_OPTION_REFERENCE,          /* "reference": 0 */
+    NT_OPTION_PLAN_CACHE, /* "plan_cache_size": 64 sets of input shapes for each program; at least 1 */
+    NT_OPTION_MMAP,       /* "mmap": 1 */
+    NT_OPTION_CPU_ISA,    /* "cpu.isa": auto|baseline|avx2|avx512|neon */
     NT_OPTION_COUNT
 } nt_option_id;
 

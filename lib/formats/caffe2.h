@@ -57,6 +57,14 @@ nt_status nt_caffe2_add_simple_op(nt_writer *w, nt_list *ops, const char *type, 
 /* Lists the messages of the writer's Onnxifi ops. */
 nt_status nt_caffe2_write_cuts(nt_writer *w, nt_list *ops);
 
+/* caffe2_write_shapes.c */
+
+nt_dim_type nt_caffe2_dim_type(const nt_port *port, int axis);
+
+/* Appends two arguments, with a record for each port that has a bound shape. `ports` may be NULL. */
+nt_status nt_caffe2_add_shapes(nt_writer *w, nt_list *args, const char *plain_name,
+                               const char *quantized_name, const nt_port *ports, size_t count);
+
 /* caffe2_write_init.c */
 
 nt_status nt_caffe2_write_init(nt_writer *w, const ProtobufCMessage **message);

@@ -151,6 +151,9 @@ static nt_status read_cut(nt_reader *r, const NtCaffe2__Op *message, nt_read_op 
     nt_status status = read_embedded_net(r, op_arg(message, NT_CAFFE2_CUT_NET), &body);
     if (status != NT_OK)
         return nt_error_wrap(status, "argument '" NT_CAFFE2_CUT_NET "'");
+    const NtCaffe2__Arg *timeout = op_arg(message, "timeout");
+    if (timeout && timeout->i > r->model->timeout_ms && !r->file->has_markers)
+        r->model->timeout_ms = timeout->i;
     const NtCaffe2__Arg *backend = op_arg(message, NT_CUT_BACKEND);
     nt_bytes built_in = { (const uint8_t *)"cpu", 3 };
     return nt_reader_finish_cut(r, op, backend ? nt_bytes_of(backend->s) : built_in, &body.ops);
@@ -170,6 +173,8 @@ static nt_status read_op(nt_reader *r, const NtCaffe2__Op *message, bool is_main
     op->op.inputs = (const char *const *)message->input;
     op->op.n_outputs = message->n_output;
     op->op.outputs = (const char *const *)message->output;
+    const char *node_name = message->device_option ? message->device_option->node_name : NULL;
+    op->detail.node_name = node_name && *node_name ? node_name : NULL;
 
     nt_status status;
     if (strcmp(message->type, NT_CUT_TYPE) != 0)
@@ -223,6 +228,16 @@ static nt_status read_net(nt_reader *r, const NtCaffe2__Net *message, bool is_ma
     return NT_OK;
 }
 
+static nt_status find_cpu_partitions(nt_reader *r, const NtCaffe2__Net *message)
+{
+    for (size_t i = 0; i < message->n_partition_info; i++) {
+        const NtCaffe2__Partition *partition = message->partition_info[i];
+        if (partition->name && partition->n_device_id == 0)
+            NT_TRY(nt_list_push(r->arena, &r->model->cpu_partitions, partition->name));
+    }
+    return NT_OK;
+}
+
 nt_status nt_caffe2_read(nt_reader *r, nt_bytes bytes)
 {
     ProtobufCMessage *unpacked;
@@ -236,6 +251,7 @@ nt_status nt_caffe2_read(nt_reader *r, nt_bytes bytes)
     for (size_t i = 0; i < message->n_arg; i++)
         NT_TRY(nt_reader_collect_marker(r, &markers, message->arg[i]->name, message->arg[i]->s));
     NT_TRY(nt_markers_read(r->model, &markers, r->scratch));
+    NT_TRY(find_cpu_partitions(r, message));
     return read_net(r, message, true, &r->model->graph);
 }
 

@@ -143,6 +143,12 @@ nt_status nt_caffe2_add_op(nt_writer *w, nt_list *ops, const nt_net_op *op)
     message->domain = (char *)op->domain;
     NT_SET_LIST(message, output, nt_list_of(op->outputs, op->n_outputs));
     NT_SET_LIST(message, input, nt_list_of(op->inputs, op->n_inputs));
+    if (op->detail->node_name && !message->device_option) {
+        message->device_option = nt_message_edit(w->arena, &nt_caffe2__device__descriptor, NULL);
+        if (!message->device_option)
+            return NT_ERR_MEMORY;
+        message->device_option->node_name = (char *)op->detail->node_name;
+    }
     nt_status status = write_args(w, op, message);
     return status == NT_OK ? NT_OK : nt_error_wrap(status, "%s", nt_net_op_label(op).text);
 }
@@ -227,6 +233,19 @@ static bool is_model_marker(const void *item)
     return nt_is_model_marker(arg->name);
 }
 
+static bool is_shape_info(const void *item)
+{
+    const NtCaffe2__Arg *arg = item;
+    return arg->name && (strcmp(arg->name, "shape_info") == 0 || strcmp(arg->name, "qshape_info") == 0);
+}
+
+static nt_status replace_shape_info(nt_writer *w, nt_list *args)
+{
+    nt_list ours = { 0 };
+    NT_TRY(nt_caffe2_add_shapes(w, &ours, "shape_info", "qshape_info", w->model->shapes, w->model->n_shapes));
+    return nt_replace_entries(w->arena, *args, is_shape_info, &ours, args);
+}
+
 nt_status nt_caffe2_write(nt_writer *w, const ProtobufCMessage **message)
 {
     nt_list cuts = { 0 };
@@ -245,6 +264,8 @@ nt_status nt_caffe2_write(nt_writer *w, const ProtobufCMessage **message)
     }
     nt_list args;
     NT_TRY(nt_replace_entries(w->arena, nt_list_of(net->arg, net->n_arg), is_model_marker, &ours, &args));
+    if (w->model->shapes)
+        NT_TRY(replace_shape_info(w, &args));
     NT_SET_LIST(net, arg, args);
     *message = &net->base;
     return NT_OK;

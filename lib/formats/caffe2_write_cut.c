@@ -13,67 +13,6 @@ static size_t count_fed_inputs(const nt_net_op *op)
     return op->n_inputs - op->detail->n_weights;
 }
 
-/* A size that is no tagged symbol has a bound of its own, which is what Caffe2's third type says. */
-static nt_dim_type type_of_axis(const nt_port *port, int axis)
-{
-    if (port->dims[axis] >= 0)
-        return NT_DIM_CONSTANT;
-    nt_dim_type type = nt_dim_type_of(port->dim_names ? port->dim_names[axis] : NULL);
-    return type == NT_DIM_UNKNOWN ? NT_DIM_BATCH_OF_FEATURE_MAX : type;
-}
-
-static int64_t bound_of_axis(const nt_port *port, int axis)
-{
-    return port->dims[axis] >= 0 || !port->bounds ? port->dims[axis] : port->bounds[axis];
-}
-
-static bool has_bound_shape(const nt_port *port)
-{
-    bool has = port->rank != NT_UNKNOWN && nt_caffe2_dtype(port->dtype) != NT_CAFFE2__DTYPE__UNDEFINED;
-    for (int axis = 0; has && axis < port->rank; axis++)
-        has = bound_of_axis(port, axis) >= 0;
-    return has;
-}
-
-static nt_status add_shape(nt_writer *w, nt_list *shapes, const char *name, const nt_port *port)
-{
-    size_t rank = (size_t)port->rank;
-    int64_t *dims = nt_arena_alloc(w->arena, rank, sizeof *dims);
-    int32_t *types = nt_arena_alloc(w->arena, rank, sizeof *types);
-    NtCaffe2__Tensor *shape = nt_message_append(w->arena, shapes, &nt_caffe2__tensor__descriptor, NULL);
-    if (!dims || !types || !shape)
-        return NT_ERR_MEMORY;
-    for (int axis = 0; axis < port->rank; axis++) {
-        dims[axis] = bound_of_axis(port, axis);
-        types[axis] = (int32_t)type_of_axis(port, axis);
-    }
-    shape->name = (char *)name;
-    shape->has_data_type = true;
-    shape->data_type = nt_caffe2_dtype(port->dtype);
-    shape->n_dims = rank;
-    shape->dims = dims;
-    shape->n_int32_data = rank;
-    shape->int32_data = types;
-    return NT_OK;
-}
-
-/* Adds the argument for plain shapes, and the empty one for quantized shapes. `ports` may be NULL. */
-static nt_status add_shapes(nt_writer *w, nt_list *args, const char *plain_name, const char *quantized_name,
-                            nt_list names, const nt_port *ports)
-{
-    nt_list shapes = { 0 };
-    for (size_t i = 0; ports && i < names.count; i++) {
-        if (has_bound_shape(&ports[i]))
-            NT_TRY(add_shape(w, &shapes, names.items[i], &ports[i]));
-    }
-    NtCaffe2__Arg *arg = nt_message_append(w->arena, args, &nt_caffe2__arg__descriptor, NULL);
-    if (!arg)
-        return NT_ERR_MEMORY;
-    arg->name = (char *)plain_name;
-    NT_SET_LIST(arg, tensors, shapes);
-    return nt_caffe2_add_arg(w, args, (nt_attr){ .name = quantized_name });
-}
-
 static nt_status add_names(nt_writer *w, nt_list *args, const char *arg_name, const char *const *names,
                            size_t first, size_t end)
 {
@@ -98,7 +37,8 @@ static nt_status pack_body(nt_writer *w, const nt_net_op *op, nt_bytes *packed)
     nt_list args = { 0 };
     for (size_t i = 0; i < op->n_body; i++)
         NT_TRY(nt_caffe2_add_op(w, &ops, op->body[i]));
-    NT_TRY(add_shapes(w, &args, "input_shape_info", "input_qshape_info", inputs, op->detail->input_ports));
+    NT_TRY(nt_caffe2_add_shapes(w, &args, "input_shape_info", "input_qshape_info", op->detail->input_ports,
+                                op->n_inputs));
     NT_TRY(add_weight_names(w, &args, op));
 
     NtCaffe2__Net net = NT_CAFFE2__NET__INIT;
@@ -181,6 +121,10 @@ static nt_attr bytes_attr(const char *name, nt_bytes bytes)
 
 static nt_status choose_model_id(nt_writer *w, const nt_bytes *bodies, nt_attr *id)
 {
+    if (w->model->hand_over.model_id) {
+        *id = nt_attr_string("model_id", w->model->hand_over.model_id);
+        return NT_OK;
+    }
     const NtCaffe2__Net *net = (const NtCaffe2__Net *)w->file->message;
     const NtCaffe2__Arg *given = net ? nt_caffe2_find_arg(net->arg, net->n_arg, "model_id") : NULL;
     if (given && given->s.len > 0) {
@@ -208,10 +152,29 @@ static int64_t find_batch_input(const nt_net_op *op)
 {
     for (size_t i = 0; op->detail->input_ports && i < count_fed_inputs(op); i++) {
         const nt_port *port = &op->detail->input_ports[i];
-        if (port->rank > 0 && type_of_axis(port, 0) == NT_DIM_BATCH)
+        if (port->rank > 0 && nt_caffe2_dim_type(port, 0) == NT_DIM_BATCH)
             return (int64_t)i;
     }
     return NT_UNKNOWN;
+}
+
+static nt_status add_batch_shapes(nt_writer *w, nt_list *args, const nt_net_op *op)
+{
+    const int64_t *const *tables = op->detail->batch_shapes;
+    NT_TRY(nt_caffe2_add_arg(w, args, nt_attr_int("use_passed_output_shapes", tables != NULL)));
+    if (!tables)
+        return NT_OK;
+    nt_port *ports = nt_arena_copy(w->arena, op->detail->output_ports, op->n_outputs, sizeof *ports);
+    for (int64_t batch = 1; batch < w->model->max_batch_size; batch++) {
+        const char *plain = nt_arena_printf(w->arena, "output_shapes_bs_%" PRId64, batch);
+        const char *quantized = nt_arena_printf(w->arena, "output_qshapes_bs_%" PRId64, batch);
+        if (!ports || !plain || !quantized)
+            return NT_ERR_MEMORY;
+        for (size_t i = 0; i < op->n_outputs; i++)
+            ports[i].bounds = tables[i] + (batch - 1) * ports[i].rank;
+        NT_TRY(nt_caffe2_add_shapes(w, args, plain, quantized, ports, op->n_outputs));
+    }
+    return NT_OK;
 }
 
 static nt_status add_settings(nt_writer *w, nt_list *args, const nt_net_op *op, nt_attr model_id,
@@ -223,17 +186,16 @@ static nt_status add_settings(nt_writer *w, nt_list *args, const nt_net_op *op, 
     int64_t max_batch_size = nt_hint_set_bound(&w->model->hints, NT_BATCH_SYMBOL);
     int64_t batch_input = find_batch_input(op);
     const nt_attr settings[] = {
-        nt_attr_int("use_passed_output_shapes", 0),
         nt_attr_int(NT_CAFFE2_CUT_USE_ONNX, 0),
         nt_attr_int("backend_id", 0),
         model_id,
         nt_attr_string(NT_MARKER_NET_POS, position),
-        nt_attr_int("adjust_output_batch", 1),
+        nt_attr_int("adjust_output_batch", !w->model->hand_over.keeps_padding),
         nt_attr_int("max_batch_size", max_batch_size >= 0 ? max_batch_size : w->model->max_batch_size),
         nt_attr_int("max_seq_size", w->model->max_seq_size),
-        nt_attr_int("timeout", 0),
+        nt_attr_int("timeout", w->model->timeout_ms),
         nt_attr_int("nominal_batch_idx", batch_input >= 0 ? batch_input : 0),
-        nt_attr_int("use_onnxifi_batch_size", 0),
+        nt_attr_int("use_onnxifi_batch_size", w->model->hand_over.asks_batch_size),
         nt_attr_string(NT_CUT_BACKEND, op->backend),
     };
     for (size_t i = 0; i < NT_COUNT_OF(settings); i++)
@@ -249,8 +211,9 @@ static nt_status add_cut(nt_writer *w, nt_list *ops, const nt_net_op *op, nt_byt
     NT_TRY(add_weight_names(w, &args, op));
     NT_TRY(add_names(w, &args, NT_CAFFE2_CUT_INPUTS, op->inputs, 0, count_fed_inputs(op)));
     NT_TRY(add_names(w, &args, NT_CAFFE2_CUT_OUTPUTS, op->outputs, 0, op->n_outputs));
-    NT_TRY(
-        add_shapes(w, &args, "output_shape_info", "output_qshape_info", outputs, op->detail->output_ports));
+    NT_TRY(nt_caffe2_add_shapes(w, &args, "output_shape_info", "output_qshape_info", op->detail->output_ports,
+                                op->n_outputs));
+    NT_TRY(add_batch_shapes(w, &args, op));
     NT_TRY(add_settings(w, &args, op, model_id, ops->count));
 
     NtCaffe2__Op *message = nt_message_append(w->arena, ops, &nt_caffe2__op__descriptor, NULL);

@@ -11,6 +11,7 @@
 #define VERSION_KEY "nettransform.format_version"
 #define BATCH_KEY "nettransform.max_batch_size"
 #define SEQ_KEY "nettransform.max_seq_size"
+#define TIMEOUT_KEY "nettransform.timeout"
 #define SHAPE_PREFIX "nettransform.shape."   /* NAME = TYPE[D0,D1] */
 #define SYMBOL_PREFIX "nettransform.symbol." /* AXIS.NAME = SYMBOL */
 #define BOUND_PREFIX "nettransform.bound."   /* SYMBOL = N */
@@ -27,9 +28,9 @@ static const char *after(const char *key, const char *prefix)
 
 bool nt_is_model_marker(const char *key)
 {
-    return key &&
-           (strcmp(key, VERSION_KEY) == 0 || strcmp(key, BATCH_KEY) == 0 || strcmp(key, SEQ_KEY) == 0 ||
-            after(key, SHAPE_PREFIX) || after(key, SYMBOL_PREFIX) || after(key, BOUND_PREFIX));
+    return key && (strcmp(key, VERSION_KEY) == 0 || strcmp(key, BATCH_KEY) == 0 ||
+                   strcmp(key, SEQ_KEY) == 0 || strcmp(key, TIMEOUT_KEY) == 0 || after(key, SHAPE_PREFIX) ||
+                   after(key, SYMBOL_PREFIX) || after(key, BOUND_PREFIX));
 }
 
 bool nt_parse_count(nt_bytes text, int64_t *count)
@@ -151,6 +152,8 @@ static nt_status read_setting(marker_reader *r, const nt_marker *marker)
         return read_count(marker->value, &r->model->max_batch_size);
     if (strcmp(marker->key, SEQ_KEY) == 0)
         return read_count(marker->value, &r->model->max_seq_size);
+    if (strcmp(marker->key, TIMEOUT_KEY) == 0)
+        return read_count(marker->value, &r->model->timeout_ms);
     const char *name = after(marker->key, SHAPE_PREFIX);
     if (name)
         return read_shape(r, name, marker->value);
@@ -243,6 +246,8 @@ nt_status nt_markers_write(const nt_model *model, nt_arena *arena, nt_list *mark
         NT_TRY(add_count(arena, markers, BATCH_KEY, model->max_batch_size));
     if (model->max_seq_size > 0)
         NT_TRY(add_count(arena, markers, SEQ_KEY, model->max_seq_size));
+    if (model->timeout_ms > 0)
+        NT_TRY(add_count(arena, markers, TIMEOUT_KEY, model->timeout_ms));
     for (size_t i = 0; i < model->hints.shapes.count; i++)
         NT_TRY(add_shape(arena, markers, model->hints.shapes.items[i]));
     for (size_t i = 0; i < model->hints.bounds.count; i++) {

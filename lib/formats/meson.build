@@ -18,6 +18,7 @@ core_sources += files(
   'caffe2_write.c',
   'caffe2_write_cut.c',
   'caffe2_write_init.c',
+  'caffe2_write_shapes.c',
   'identify.c',
   'input.c',
   'markers.c',

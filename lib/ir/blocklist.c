@@ -18,6 +18,7 @@ struct nt_blocklist {
     size_t n_ranges;
     size_t capacity;
     nt_name_map types;
+    nt_name_map inputs;
 };
 
 nt_status nt_blocklist_create(nt_context *ctx, nt_blocklist **blocklist)
@@ -30,6 +31,7 @@ nt_status nt_blocklist_create(nt_context *ctx, nt_blocklist **blocklist)
         return NT_ERR_MEMORY;
     nt_arena_init(&created->arena, &ctx->allocator);
     created->types.arena = &created->arena;
+    created->inputs.arena = &created->arena;
     *blocklist = created;
     return NT_OK;
 }
@@ -140,23 +142,34 @@ nt_status nt_blocklist_parse_positions(nt_blocklist *blocklist, const char *text
     return NT_OK;
 }
 
+static nt_status add_names(nt_name_map *names, const char *list, const char *expected)
+{
+    nt_span item;
+    for (const char *cursor = nt_first_item(list); nt_next_item(&cursor, &item);) {
+        if (item.size == 0)
+            return nt_fail(NT_ERR_ARGUMENT, "blocklist: expected %s, but found '%s'", expected, list);
+    }
+    for (const char *cursor = nt_first_item(list); nt_next_item(&cursor, &item);) {
+        const char *name = nt_arena_strndup(names->arena, item.start, item.size);
+        if (!name)
+            return NT_ERR_MEMORY;
+        NT_TRY(nt_name_map_put(names, name, name));
+    }
+    return NT_OK;
+}
+
 nt_status nt_blocklist_add_types(nt_blocklist *blocklist, const char *types)
 {
     NT_REQUIRE(blocklist);
     NT_REQUIRE(types);
-    nt_span item;
-    for (const char *cursor = nt_first_item(types); nt_next_item(&cursor, &item);) {
-        if (item.size == 0)
-            return nt_fail(NT_ERR_ARGUMENT,
-                           "blocklist: expected op types, as in Sigmoid,Tanh, but found '%s'", types);
-    }
-    for (const char *cursor = nt_first_item(types); nt_next_item(&cursor, &item);) {
-        const char *type = nt_arena_strndup(&blocklist->arena, item.start, item.size);
-        if (!type)
-            return NT_ERR_MEMORY;
-        NT_TRY(nt_name_map_put(&blocklist->types, type, type));
-    }
-    return NT_OK;
+    return add_names(&blocklist->types, types, "op types, as in Sigmoid,Tanh");
+}
+
+nt_status nt_blocklist_add_inputs(nt_blocklist *blocklist, const char *names)
+{
+    NT_REQUIRE(blocklist);
+    NT_REQUIRE(names);
+    return add_names(&blocklist->inputs, names, "tensor names, as in ids,weights");
 }
 
 bool nt_blocklist_has_position(const nt_blocklist *blocklist, int64_t net_pos)
@@ -170,4 +183,9 @@ bool nt_blocklist_has_position(const nt_blocklist *blocklist, int64_t net_pos)
 bool nt_blocklist_has_type(const nt_blocklist *blocklist, const char *type)
 {
     return blocklist && nt_name_map_get(&blocklist->types, type);
+}
+
+bool nt_blocklist_has_input(const nt_blocklist *blocklist, const char *name)
+{
+    return blocklist && nt_name_map_get(&blocklist->inputs, name);
 }

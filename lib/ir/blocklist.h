@@ -4,8 +4,9 @@
 
 #include <nettransform/transform.h>
 
-/* Both take a NULL blocklist, and at most logarithmic time. */
+/* All take a NULL blocklist, and at most logarithmic time. */
 bool nt_blocklist_has_position(const nt_blocklist *blocklist, int64_t net_pos);
 bool nt_blocklist_has_type(const nt_blocklist *blocklist, const char *type);
+bool nt_blocklist_has_input(const nt_blocklist *blocklist, const char *name);
 
 #endif

@@ -463,6 +463,33 @@ int64_t nt_dim_most(nt_dim dim)
     return dim.expr ? dim.expr->range.most : dim.value;
 }
 
+typedef nt_range (*narrowing)(const void *argument, const char *symbol, nt_range range);
+
+/* The limit on an expression's text limits this recursion. */
+static nt_range atom_range_if(const nt_atom *atom, narrowing narrow, const void *argument)
+{
+    if (atom->kind == NT_ATOM_SYMBOL)
+        return narrow(argument, atom->text, atom->range);
+    nt_range a = nt_dim_range_if(atom->operands[0], narrow, argument);
+    nt_range b = nt_dim_range_if(atom->operands[1], narrow, argument);
+    if (atom->kind == NT_ATOM_FLOOR)
+        return b.least == 0 && b.most == 0 ? atom->range : nt_range_div(a, b);
+    return atom->kind == NT_ATOM_MIN ? nt_range_min(a, b) : nt_range_max(a, b);
+}
+
+nt_range nt_dim_range_if(nt_dim dim, narrowing narrow, const void *argument)
+{
+    nt_range sum = nt_range_between(dim.value, dim.value);
+    for (size_t i = 0; dim.expr && i < dim.expr->n_terms; i++) {
+        const nt_term *term = &dim.expr->terms[i];
+        nt_range product = nt_range_between(term->coefficient, term->coefficient);
+        for (size_t k = 0; k < NT_MAX_DEGREE && term->factors[k]; k++)
+            product = nt_range_mul(product, atom_range_if(term->factors[k], narrow, argument));
+        sum = nt_range_add(sum, product);
+    }
+    return sum;
+}
+
 const char *nt_dim_symbol_name(nt_dim dim)
 {
     const nt_atom *atom = atom_of(dim);

@@ -3,6 +3,7 @@
 #define NT_IR_DIM_H
 
 #include "base/arena.h"
+#include "ir/range.h"
 
 /* A constant if `expr` is NULL. Equal expressions of one pool are one pointer. */
 typedef struct nt_dim {
@@ -72,6 +73,11 @@ nt_dim nt_dim_product(nt_dim_pool *pool, const nt_dim *dims, int count);
 /* What it can be at the least and at the most; INT64_MIN and INT64_MAX stand for no limit. Constant time. */
 int64_t nt_dim_least(nt_dim dim);
 int64_t nt_dim_most(nt_dim dim);
+
+/* What it could be if each symbol had the range that `narrow` gives for its name and its own range. */
+nt_range nt_dim_range_if(nt_dim dim,
+                         nt_range (*narrow)(const void *argument, const char *symbol, nt_range range),
+                         const void *argument);
 
 /* The name if `dim` is just a symbol; else NULL. */
 const char *nt_dim_symbol_name(nt_dim dim);

@@ -21,9 +21,17 @@ typedef struct nt_hint_set {
     nt_name_map bounds_by_symbol;
 } nt_hint_set;
 
+/* The shape of a result at one batch size. */
+typedef struct nt_batch_hint {
+    int64_t batch_size;
+    nt_port shape;
+    const struct nt_batch_hint *earlier; /* for the same name */
+} nt_batch_hint;
+
 struct nt_shape_hints {
     nt_arena arena;
     nt_hint_set set;
+    nt_name_map by_batch; /* of nt_batch_hint: the latest for each name */
     nt_name_map
         bound_shapes; /* of nt_bound_shape. A transform puts these in place of their entries in `set` */
 };

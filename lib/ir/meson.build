@@ -1,4 +1,5 @@
 core_sources += files(
+  'batch_hints.c',
   'blocklist.c',
   'core_graph.c',
   'dim.c',

@@ -34,6 +34,11 @@ static nt_status inherit(nt_model *model, nt_model *base)
     model->is_transformed = base->is_transformed;
     model->max_batch_size = base->max_batch_size;
     model->max_seq_size = base->max_seq_size;
+    model->timeout_ms = base->timeout_ms;
+    model->cpu_partitions = base->cpu_partitions;
+    model->hand_over = base->hand_over;
+    model->shapes = base->shapes;
+    model->n_shapes = base->n_shapes;
     NT_TRY(unshare_list(&model->arena, &model->graph.ops));
     NT_TRY(unshare_list(&model->arena, &model->graph.inputs));
     NT_TRY(unshare_list(&model->arena, &model->graph.outputs));

@@ -30,8 +30,9 @@ typedef struct nt_op_detail {
      * list, such as a GivenTensorFill's, becomes a weight without a copy. */
     nt_tensor *const *attr_storage;
 
-    bool is_pinned;       /* it must stay on the host: the front half of the fp16 merge */
-    const nt_net_op *cut; /* in a predictor's snapshot, the Onnxifi op that it was taken out of */
+    bool is_pinned;        /* it must stay on the host: the front half of the fp16 merge */
+    const char *node_name; /* from a Caffe2 op's device_option; NULL if it has none */
+    const nt_net_op *cut;  /* in a predictor's snapshot, the Onnxifi op that it was taken out of */
 
     /* An Onnxifi op's body uses the same names as the net around it. Its inputs are all that the body reads
      * from outside, with the weights last. The ports, one for each input and output, have `bounds`; they are
@@ -39,6 +40,10 @@ typedef struct nt_op_detail {
     size_t n_weights;
     const nt_port *input_ports;
     const nt_port *output_ports;
+
+    /* NULL, or for each output its sizes at each batch from 1 up to but not at max_batch_size, a row for
+     * each. */
+    const int64_t *const *batch_shapes;
 } nt_op_detail;
 
 /* The main graph, or a body nested in an attribute. */
@@ -52,6 +57,13 @@ typedef struct nt_net_graph {
         initializers; /* of nt_named_tensor; the tensor is NULL for a kind that is kept but can't be read */
     const void *file;
 } nt_net_graph;
+
+/* Options of a transform that only the real Caffe2 acts on, when it runs the saved cut. */
+typedef struct nt_hand_over {
+    const char *model_id; /* may be NULL */
+    bool keeps_padding;   /* adjust_batch=0 */
+    bool asks_batch_size; /* use_onnxifi_batch_size=1 */
+} nt_hand_over;
 
 typedef struct nt_model {
     atomic_size_t references;
@@ -67,6 +79,13 @@ typedef struct nt_model {
     nt_hint_set hints; /* those of its transforms, with the batch and sequence options turned into bounds */
     int64_t max_batch_size; /* the options of its last transform, or 0 */
     int64_t max_seq_size;
+    int64_t timeout_ms;
+
+    /* The rest is for Caffe2. */
+    nt_list cpu_partitions; /* of names: the entries of partition_info that have no device */
+    nt_hand_over hand_over;
+    const nt_port *shapes; /* of every value, as its last transform found them; or NULL */
+    size_t n_shapes;
 } nt_model;
 
 struct nt_net {

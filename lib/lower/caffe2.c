@@ -4,6 +4,7 @@ bool nt_caffe2_attr_is_inert(const char *name)
 {
     static const char *const inert[] = {
         "net_pos",
+        "length1", /* a guess that Caffe2's transform passes to backends */
         /* Model builders put these two on every op. The lowerings of the ops that heed them read them. */
         "order",
         "is_test",

@@ -168,7 +168,7 @@ nt_status nt_predictor_run(nt_predictor *predictor, const nt_binding *inputs, si
         NT_REQUIRE(outputs);
     nt_run run;
     nt_frame *frame = NULL;
-    NT_TRY(nt_run_begin(options, &run));
+    NT_TRY(nt_run_begin(options, predictor->timeout_us, &run));
     NT_TRY(nt_frame_take(predictor->schedule, &frame));
 
     nt_status status = bind_inputs(predictor, inputs, n_inputs, frame);

@@ -1,7 +1,12 @@
 /* Making a predictor from a snapshot of a net. */
 #include "runtime/predictor.h"
 
+#include "base/checked.h"
 #include "passes/pipeline.h"
+
+enum {
+    US_PER_MS = 1000
+};
 
 /* `named` lists the nt_net_port entries that give the edges' names to callers; it may be NULL. */
 static nt_status describe_ports(nt_predictor *p, const nt_list *edges, const nt_list *named,
@@ -54,6 +59,9 @@ static nt_status build(nt_predictor *p, nt_workspace *ws, nt_model *model, const
 {
     NT_TRY(nt_settings_resolve(p->env.ctx, options, &p->arena, &p->env.settings));
     NT_TRY(nt_model_flatten(ws, model, &p->model));
+    int64_t timeout_ms = p->env.settings.number[NT_OPTION_TIMEOUT];
+    if (!nt_mul_i64(timeout_ms > 0 ? timeout_ms : model->timeout_ms, US_PER_MS, &p->timeout_us))
+        p->timeout_us = INT64_MAX;
     nt_lowered *lowered = NULL;
     NT_TRY(nt_lower_model(ws, p->model, &lowered));
     NT_TRY(nt_schedule_create(&p->env, lowered, &p->schedule));

@@ -24,6 +24,7 @@ struct nt_predictor {
     nt_env env;
     nt_model *model;
     nt_schedule *schedule;
+    int64_t timeout_us; /* for a run that has none; or 0 */
     nt_port_list inputs;
     nt_port_list outputs;
     nt_list ties; /* of nt_tie */

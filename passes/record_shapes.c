@@ -1,0 +1,125 @@
+/* Records the shapes that a saved Caffe2 cut carries for the real Caffe2: those of every value, and those of
+ * each partition's outputs at each smaller batch, to which Caffe2 trims them. */
+#include <inttypes.h>
+
+#include "passes/pass.h"
+
+/* Past this Caffe2 is left to infer them, as the table would dwarf the net. */
+enum {
+    LARGEST_TABULATED_BATCH = 4096
+};
+
+nt_status nt_describe_edge(nt_rewrite *rw, nt_arena *arena, const nt_edge *edge, nt_port *port)
+{
+    const nt_ir_value *value = nt_edge_value(rw->lowered, edge);
+    nt_port described = { .name = edge->name, .rank = NT_UNKNOWN };
+    if (value)
+        NT_TRY(nt_type_describe(&rw->arena, rw->lowered->graph->dims, &value->type, &described));
+    return nt_port_copy(arena, &described, port);
+}
+
+nt_status nt_record_all_shapes(nt_rewrite *rw, nt_model *model)
+{
+    const nt_list *edges = &rw->lowered->flow.edges;
+    nt_port *shapes = nt_arena_alloc(&model->arena, edges->count, sizeof *shapes);
+    if (!shapes)
+        return NT_ERR_MEMORY;
+    for (size_t i = 0; i < edges->count; i++)
+        NT_TRY(nt_describe_edge(rw, &model->arena, edges->items[i], &shapes[i]));
+    model->shapes = shapes;
+    model->n_shapes = edges->count;
+    return NT_OK;
+}
+
+typedef struct batch_sizes {
+    int64_t real;
+    int64_t largest;
+} batch_sizes;
+
+static nt_range range_at_batch(const void *argument, const char *symbol, nt_range range)
+{
+    const batch_sizes *batch = argument;
+    nt_dim_type type = nt_dim_type_of(symbol);
+    if (type == NT_DIM_BATCH)
+        return nt_range_between(batch->real, batch->real);
+    if (nt_dim_type_follows_batch(type) && range.most != INT64_MAX && range.most % batch->largest == 0)
+        range.most = range.most / batch->largest * batch->real;
+    return range;
+}
+
+static bool fits(const nt_port *given, const nt_port *bound)
+{
+    bool does_fit = given->rank == bound->rank;
+    for (int axis = 0; does_fit && axis < given->rank; axis++)
+        does_fit = bound->dims[axis] >= 0 ? given->dims[axis] == bound->dims[axis]
+                                          : given->dims[axis] <= bound->bounds[axis];
+    return does_fit;
+}
+
+/* A later hint for one size replaces an earlier, so only the first that is met counts. */
+static nt_status apply_given(const nt_rewrite *rw, const nt_port *port, int64_t *table)
+{
+    const nt_batch_hint *hint = rw->hints ? nt_name_map_get(&rw->hints->by_batch, port->name) : NULL;
+    for (; hint; hint = hint->earlier) {
+        if (!fits(&hint->shape, port))
+            return nt_fail(NT_ERR_SHAPE, "'%s' is given as %s at batch %" PRId64 ", but is at most %s",
+                           port->name, nt_shape_format(hint->shape.rank, hint->shape.dims).text,
+                           hint->batch_size, nt_shape_format(port->rank, port->bounds).text);
+        int64_t *row =
+            hint->batch_size < rw->model->max_batch_size ? table + (hint->batch_size - 1) * port->rank : NULL;
+        if (row && port->rank > 0 && row[0] == NT_UNKNOWN)
+            memcpy(row, hint->shape.dims, (size_t)port->rank * sizeof *row);
+    }
+    return NT_OK;
+}
+
+static nt_status tabulate(nt_rewrite *rw, const nt_edge *edge, const nt_port *port, const int64_t **result)
+{
+    batch_sizes batch = { .largest = rw->model->max_batch_size };
+    size_t count = (size_t)(batch.largest - 1) * (size_t)port->rank;
+    int64_t *table = nt_arena_alloc(&rw->model->arena, count, sizeof *table);
+    if (!table)
+        return NT_ERR_MEMORY;
+    for (size_t i = 0; i < count; i++)
+        table[i] = NT_UNKNOWN;
+    NT_TRY(apply_given(rw, port, table));
+
+    const nt_dim *dims = nt_edge_value(rw->lowered, edge)->type.dims;
+    int64_t *size = table;
+    for (batch.real = 1; batch.real < batch.largest; batch.real++) {
+        for (int axis = 0; axis < port->rank; axis++, size++) {
+            int64_t most = nt_dim_range_if(dims[axis], range_at_batch, &batch).most;
+            if (*size == NT_UNKNOWN)
+                *size = most < 0 ? 0 : most;
+        }
+    }
+    *result = table;
+    return NT_OK;
+}
+
+/* Caffe2 can't read such shapes back for a quantized tensor. */
+static bool can_tabulate(const nt_port *port)
+{
+    bool can = port->rank != NT_UNKNOWN && !port->quantization;
+    for (int axis = 0; can && axis < port->rank; axis++)
+        can = port->bounds[axis] != NT_UNKNOWN;
+    return can;
+}
+
+nt_status nt_record_batch_shapes(nt_rewrite *rw, const nt_stage *stage, nt_op_detail *detail)
+{
+    int64_t largest = rw->model->max_batch_size;
+    bool can = largest > 1 && largest <= LARGEST_TABULATED_BATCH &&
+               largest == nt_hint_set_bound(&rw->model->hints, NT_BATCH_SYMBOL);
+    for (size_t i = 0; can && i < stage->outputs.count; i++)
+        can = can_tabulate(&detail->output_ports[i]);
+    if (!can)
+        return NT_OK;
+    const int64_t **tables = nt_arena_alloc(&rw->model->arena, stage->outputs.count, sizeof *tables);
+    if (!tables)
+        return NT_ERR_MEMORY;
+    for (size_t i = 0; i < stage->outputs.count; i++)
+        NT_TRY(tabulate(rw, stage->outputs.items[i], &detail->output_ports[i], &tables[i]));
+    detail->batch_shapes = tables;
+    return NT_OK;
+}
