@@ -14,6 +14,7 @@ core_sources += files(
   'onnx.c',
   'onnx_math.c',
   'onnx_nn.c',
+  'onnx_quantized.c',
   'onnx_shape.c',
   'tables.c',
 )

@@ -9,6 +9,7 @@ const nt_lowering_table *const nt_onnx_tables[] = {
     &nt_onnx_math_lowerings,
     &nt_onnx_shape_lowerings,
     &nt_onnx_nn_lowerings,
+    &nt_onnx_quantized_lowerings,
     NULL,
 };
 

@@ -12,6 +12,7 @@ typedef struct nt_lowering_table {
 
 extern const nt_lowering_table nt_onnx_math_lowerings;
 extern const nt_lowering_table nt_onnx_nn_lowerings;
+extern const nt_lowering_table nt_onnx_quantized_lowerings;
 extern const nt_lowering_table nt_onnx_shape_lowerings;
 
 extern const nt_lowering_table nt_caffe2_dense_lowerings;

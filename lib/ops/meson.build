@@ -17,6 +17,8 @@ core_sources += files(
   'op.c',
   'pad.c',
   'pool.c',
+  'quantize.c',
+  'quantized_product.c',
   'reduce.c',
   'reshape.c',
   'rule.c',

@@ -33,6 +33,7 @@ CLAIMED_OPS = re.findall(
     Transpose Concat Split Slice Gather Expand Tile Pad ConstantOfShape Range ReduceSum ReduceMean ReduceMax
     ReduceMin ReduceProd ArgMax ArgMin MatMul Gemm Softmax LogSoftmax LayerNormalization Conv MaxPool
     AveragePool GlobalAveragePool GlobalMaxPool BatchNormalization LRN Constant Dropout
+    QuantizeLinear DequantizeLinear DynamicQuantizeLinear QLinearConv QLinearMatMul ConvInteger MatMulInteger
     """,
 )
 CLAIMED_TYPES = {
