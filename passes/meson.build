@@ -14,6 +14,7 @@ core_sources += files(
   'record_shapes.c',
   'report.c',
   'sort.c',
+  'split_sparse.c',
   'ssa.c',
   'take_hints.c',
 )

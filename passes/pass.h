@@ -43,6 +43,7 @@ nt_status nt_pass_ssa(nt_rewrite *rw);
 nt_status nt_pass_op_index(nt_rewrite *rw);
 nt_status nt_pass_sort(nt_rewrite *rw);
 nt_status nt_pass_keep_fp16(nt_rewrite *rw); /* so that the hints of an earlier transform serve again */
+nt_status nt_pass_split_sparse(nt_rewrite *rw);
 nt_status nt_pass_bound_shapes(nt_rewrite *rw);
 nt_status nt_pass_enforce_fp16(nt_rewrite *rw);
 nt_status nt_pass_merge_fp16(nt_rewrite *rw);

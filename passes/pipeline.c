@@ -25,6 +25,7 @@ static const pass flattening[] = {
 };
 
 static const pass cutting[] = {
+    { "split-sparse", nt_pass_split_sparse, VALIDATE_IF_ASKED },
     { "keep-fp16", nt_pass_keep_fp16, VALIDATE_NEVER },
     { "bound-shapes", nt_pass_bound_shapes, VALIDATE_NEVER },
     { "enforce-fp16", nt_pass_enforce_fp16, VALIDATE_IF_ASKED },

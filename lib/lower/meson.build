@@ -1,10 +1,12 @@
 core_sources += files(
   'caffe2.c',
   'caffe2_dense.c',
+  'caffe2_features.c',
   'caffe2_fill.c',
   'caffe2_image.c',
   'caffe2_lookup.c',
   'caffe2_math.c',
+  'caffe2_segments.c',
   'caffe2_shape.c',
   'caffe2_window.c',
   'formula_math.c',

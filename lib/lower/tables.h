@@ -16,6 +16,7 @@ extern const nt_lowering_table nt_onnx_quantized_lowerings;
 extern const nt_lowering_table nt_onnx_shape_lowerings;
 
 extern const nt_lowering_table nt_caffe2_dense_lowerings;
+extern const nt_lowering_table nt_caffe2_feature_lowerings;
 extern const nt_lowering_table nt_caffe2_fill_lowerings;
 extern const nt_lowering_table nt_caffe2_image_lowerings;
 extern const nt_lowering_table nt_caffe2_lookup_lowerings;

@@ -4,4 +4,5 @@ test_programs += {
   'placement': files('test_placement.c'),
   'random_cuts': files('test_random_cuts.c'),
   'shapes': files('test_shapes.c'),
+  'split_sparse': files('test_split_sparse.c'),
 }
