@@ -10,6 +10,7 @@ bool nt_caffe2_attr_is_inert(const char *name)
         "is_test",
         /* The choice and tuning of an engine. */
         "algo",
+        "allow_broadcast_fastpath",
         "convolution_transform_strategy",
         "cudnn_exhaustive_search",
         "cudnn_state",
@@ -59,6 +60,29 @@ bool nt_caffe2_is_channels_last(nt_lower *l)
     return false;
 }
 
+nt_axis_span nt_caffe2_channels(nt_lower *l, nt_ir_value *x)
+{
+    if (x->type.rank < 2)
+        nt_lower_fail(l, NT_ERR_SHAPE, "an input has rank %d, and so no channels", x->type.rank);
+    return nt_span_axis(x, nt_caffe2_is_channels_last(l) && x->type.rank >= 2 ? x->type.rank - 1 : 1);
+}
+
+int64_t nt_caffe2_groups(nt_lower *l, nt_axis_span channels, int64_t fallback)
+{
+    int64_t groups = nt_lower_int(l, "group", fallback);
+    nt_dim count = nt_span_size(l, channels);
+    if (groups < 1 || groups > INT32_MAX)
+        nt_lower_fail(l, NT_ERR_GRAPH, "'group' is out of range: %lld", (long long)groups);
+    else if (!nt_dim_is_constant(count))
+        nt_lower_needs_sizes(l, "its channels");
+    else if (count.value % groups != 0)
+        nt_lower_fail(l, NT_ERR_SHAPE, "%lld channels can't form %lld groups", (long long)count.value,
+                      (long long)groups);
+    else
+        return groups;
+    return 1;
+}
+
 nt_dtype nt_lower_caffe2_dtype(nt_lower *l, const char *name, nt_dtype fallback)
 {
     static const struct {
@@ -92,6 +116,24 @@ void nt_caffe2_require_inference(nt_lower *l)
 {
     if (nt_lower_int(l, "is_test", 0) == 0)
         nt_lower_fail(l, NT_ERR_UNSUPPORTED, "training (is_test=0) is not supported");
+}
+
+nt_ir_value *nt_caffe2_only_input(nt_lower *l)
+{
+    nt_lower_expect_inputs(l, 1, 1);
+    return nt_lower_input(l, 0);
+}
+
+void nt_caffe2_read_floats(nt_lower *l, size_t index, float *numbers, size_t count)
+{
+    const nt_view *given = nt_lower_data(l, index);
+    if (!given)
+        return;
+    if (given->dtype != NT_FLOAT32 || given->count != count)
+        nt_lower_fail(l, NT_ERR_SHAPE, "input %zu must hold %zu of float32, not %zu of %s", index, count,
+                      given->count, nt_dtype_name(given->dtype));
+    else
+        memcpy(numbers, given->data, count * sizeof *numbers);
 }
 
 nt_ir_value **nt_caffe2_all_inputs(nt_lower *l)

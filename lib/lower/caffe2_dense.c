@@ -109,10 +109,8 @@ static void lower_dot_product(nt_lower *l)
     if (y->type.rank == 0) {
         y = nt_emit_on_axis(l, "Unsqueeze", y, 0);
     } else if (y->type.rank > 1) {
-        nt_ir_value *rows = nt_emit_flatten(l, y, 1);
-        nt_ir_value *axes = nt_lower_int64s(l, (int64_t[]){ 1 }, 1);
-        y = nt_emit(l, (nt_emit_spec){
-                           .op = "ReduceSum", NT_INPUTS(rows, axes), NT_ATTRS(nt_attr_int("keepdims", 0)) });
+        nt_axis_list columns = { .items = { 1 }, .count = 1 };
+        y = nt_emit_reduction(l, "ReduceSum", nt_emit_flatten(l, y, 1), &columns, false);
     }
     nt_lower_output(l, 0, y);
 }

@@ -32,11 +32,14 @@ static nt_ir_value *emit_fill_shape(nt_lower *l)
 static size_t read_fixed_shape(nt_lower *l, nt_axis_list *shape)
 {
     size_t count = 0;
-    if (!nt_lower_known_list(l, emit_fill_shape(l), shape))
-        nt_lower_fail(l, NT_ERR_UNSUPPORTED, "needs a shape that is a constant");
-    else
+    if (nt_lower_known_list(l, emit_fill_shape(l), shape)) {
         nt_lower_check(l, nt_shape_measure(NT_FLOAT32, (int)shape->count, shape->items, &count, NULL));
-    return count;
+        return count;
+    }
+    if (nt_lower_int(l, "input_as_shape", 0))
+        nt_lower_data(l, 0);
+    nt_lower_needs_sizes(l, "its result");
+    return 0;
 }
 
 /* Whether an argument gives numbers of this type as floats, and not as ints. */
@@ -113,6 +116,24 @@ static void lower_given_tensor_fill(nt_lower *l)
         nt_lower_output(l, 0, nt_emit_cast(l, adopt_tensor(l, alias), dtype));
 }
 
+/* `values` is a list of one string. */
+static void lower_byte_string_fill(nt_lower *l)
+{
+    nt_lower_expect_inputs(l, 0, 1);
+    nt_lower_attr(l, "dtype"); /* it can only say STRING */
+    const nt_attr *values = nt_lower_attr(l, "values");
+    nt_axis_list shape;
+    size_t needed = read_fixed_shape(l, &shape);
+    int rank = (int)shape.count;
+    if (!values || values->kind != NT_ATTR_STRINGS || values->count != 1)
+        nt_lower_fail(l, NT_ERR_GRAPH, "'values' must be a list of one string");
+    else if (values->strings[0].size != needed)
+        nt_lower_fail(l, NT_ERR_GRAPH, "'values' has %zu bytes, but the shape %s needs %zu",
+                      values->strings[0].size, nt_shape_format(rank, shape.items).text, needed);
+    else
+        nt_lower_output(l, 0, nt_lower_constant(l, NT_UINT8, rank, shape.items, values->strings[0].data));
+}
+
 /* ConstantFill's value: its second input, or else its argument. */
 static nt_ir_value *emit_fill_value(nt_lower *l)
 {
@@ -183,9 +204,6 @@ static void lower_random_fill(nt_lower *l, distribution (*describe)(nt_lower *l,
 {
     if (!l->is_init_net)
         nt_lower_fail(l, NT_ERR_UNSUPPORTED, "a random fill is supported only in an init net");
-    if (l->op->n_inputs > 1)
-        nt_lower_fail(l, NT_ERR_UNSUPPORTED,
-                      "'min' and 'max' are supported only as arguments, not as inputs");
     nt_lower_attr(l, "dtype"); /* they make floats whatever it says */
     nt_axis_list shape;
     size_t count = read_fixed_shape(l, &shape);
@@ -211,11 +229,16 @@ static distribution describe_gaussian(nt_lower *l, const nt_axis_list *shape)
 static distribution describe_uniform(nt_lower *l, const nt_axis_list *shape)
 {
     (void)shape;
-    double least = nt_lower_float(l, "min", 0);
-    double most = nt_lower_float(l, "max", 1);
-    if (!(least < most))
+    float least = nt_lower_float(l, "min", 0);
+    float most = nt_lower_float(l, "max", 1);
+    bool are_inputs = l->op->n_inputs == 3;
+    if (are_inputs) {
+        nt_caffe2_read_floats(l, 1, &least, 1);
+        nt_caffe2_read_floats(l, 2, &most, 1);
+    }
+    if (!(least < most) && !(are_inputs && least == most))
         nt_lower_fail(l, NT_ERR_GRAPH, "'min' must be less than 'max'");
-    return (distribution){ .scale = most - least, .offset = least };
+    return (distribution){ .scale = (double)most - least, .offset = least };
 }
 
 /* The number of elements for each index of `axis`; 1 if there are none. */
@@ -245,21 +268,26 @@ static distribution describe_msra(nt_lower *l, const nt_axis_list *shape)
 
 static void lower_gaussian_fill(nt_lower *l)
 {
+    nt_lower_expect_inputs(l, 0, 1);
     lower_random_fill(l, describe_gaussian);
 }
 
 static void lower_uniform_fill(nt_lower *l)
 {
+    if (l->op->n_inputs != 3)
+        nt_lower_expect_inputs(l, 0, 1);
     lower_random_fill(l, describe_uniform);
 }
 
 static void lower_xavier_fill(nt_lower *l)
 {
+    nt_lower_expect_inputs(l, 0, 1);
     lower_random_fill(l, describe_xavier);
 }
 
 static void lower_msra_fill(nt_lower *l)
 {
+    nt_lower_expect_inputs(l, 0, 1);
     lower_random_fill(l, describe_msra);
 }
 
@@ -267,6 +295,7 @@ static const nt_lowering lowerings[] = {
     { "ConstantFill", lower_constant_fill, NULL },
     { "GaussianFill", lower_gaussian_fill, NULL },
     { "GivenTensorBoolFill", lower_given_tensor_fill, &(const nt_dtype){ NT_BOOL } },
+    { "GivenTensorByteStringToUInt8Fill", lower_byte_string_fill, NULL },
     { "GivenTensorDoubleFill", lower_given_tensor_fill, &(const nt_dtype){ NT_FLOAT64 } },
     { "GivenTensorFill", lower_given_tensor_fill, &(const nt_dtype){ NT_FLOAT32 } },
     { "GivenTensorInt64Fill", lower_given_tensor_fill, &(const nt_dtype){ NT_INT64 } },

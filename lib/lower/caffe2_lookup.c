@@ -1,13 +1,29 @@
 /* Caffe2's ops that look rows up by index. */
 #include "lower/caffe2_segments.h"
 
+/* The indices share the data's axes before `axis`, so each batch has its own. */
+static nt_ir_value *emit_gather_by_batch(nt_lower *l, nt_ir_value *data, nt_ir_value *indices, int axis)
+{
+    if (!nt_dtype_in(indices->type.dtype, NT_INDICES))
+        nt_lower_fail(l, NT_ERR_UNSUPPORTED, "the indices are %s, not int32 or int64",
+                      nt_dtype_name(indices->type.dtype));
+    nt_ir_value *coordinates =
+        nt_emit_on_axis(l, "Unsqueeze", nt_emit_cast(l, indices, NT_INT64), indices->type.rank);
+    return nt_emit(l, (nt_emit_spec){ .op = "GatherND",
+                                      NT_INPUTS(data, coordinates),
+                                      NT_ATTRS(nt_attr_int("batch_dims", axis)) });
+}
+
 static void lower_gather_on(nt_lower *l, int64_t axis)
 {
     nt_lower_expect_inputs(l, 2, 2);
-    if (nt_lower_int(l, "match_outer", 0))
-        nt_lower_fail(l, NT_ERR_UNSUPPORTED, "match_outer=1 is not supported");
     nt_ir_value *data = nt_lower_input(l, 0);
     nt_ir_value *indices = nt_lower_input(l, 1);
+    if (nt_lower_int(l, "match_outer", 0)) {
+        nt_lower_output(l, 0,
+                        emit_gather_by_batch(l, data, indices, nt_lower_axis(l, axis, data->type.rank)));
+        return;
+    }
     nt_emit_spec gather = { .op = "Gather", NT_INPUTS(data, indices), NT_ATTRS(nt_attr_int("axis", axis)) };
     nt_lower_output(l, 0, nt_emit(l, gather));
 }

@@ -239,7 +239,7 @@ static nt_ir_value *emit_slice_positions(nt_lower *l, nt_ir_value *operand)
     nt_ir_value *shifted = nt_emit_binary(l, "Add", given, nt_emit_cast(l, is_negative, NT_INT64));
     nt_ir_value *is_end = nt_emit_with_scalar(l, "Equal", given, -1);
     nt_ir_value *end = nt_lower_constant(l, NT_INT64, 0, NULL, &(int64_t){ INT64_MAX });
-    return nt_emit(l, (nt_emit_spec){ .op = "Where", NT_INPUTS(is_end, end, shifted) });
+    return nt_emit_where(l, is_end, end, shifted);
 }
 
 /* The starts or the ends, from the input at `index` or else the argument. */
@@ -267,11 +267,67 @@ static void lower_slice(nt_lower *l)
     nt_lower_output(l, 0, nt_emit(l, (nt_emit_spec){ .op = "Slice", NT_INPUTS(x, starts, ends) }));
 }
 
+static void lower_flatten_to_vec(nt_lower *l)
+{
+    nt_lower_output(l, 0, nt_emit_vector(l, nt_caffe2_only_input(l)));
+}
+
+static void lower_size(nt_lower *l)
+{
+    nt_lower_output(l, 0, nt_emit_unary(l, "Size", nt_caffe2_only_input(l)));
+}
+
+/* A size below 1 keeps the input's. */
+static void lower_expand(nt_lower *l)
+{
+    nt_lower_expect_inputs(l, 2, 2);
+    nt_ir_value *shape = nt_emit_with_scalar(l, "Max", nt_emit_vector(l, nt_lower_input(l, 1)), 1);
+    nt_lower_output(l, 0, nt_emit_binary(l, "Expand", nt_lower_input(l, 0), shape));
+}
+
+/* The third input, or else the argument. But a count that is an int64 input makes Caffe2 ignore the argument.
+ */
+static int64_t read_tile_axis(nt_lower *l)
+{
+    int64_t axis = nt_lower_int(l, "axis", 0);
+    nt_ir_value *count = nt_lower_optional(l, 1);
+    if (!nt_lower_optional(l, 2))
+        return count && count->type.dtype == NT_INT64 ? 0 : axis;
+    const nt_view *given = nt_lower_data(l, 2);
+    if (given && given->count == 1 && nt_dtype_in(given->dtype, NT_INDICES))
+        return nt_integer_load(given->dtype, given->data, 0);
+    nt_lower_fail(l, NT_ERR_SHAPE, "the axis must be one int32 or int64");
+    return 0;
+}
+
+static void lower_tile(nt_lower *l)
+{
+    nt_lower_expect_inputs(l, 1, 3);
+    nt_ir_value *x = nt_lower_input(l, 0);
+    int axis = nt_lower_axis(l, read_tile_axis(l), x->type.rank);
+    int64_t tiles = nt_lower_int(l, "tiles", 1);
+    nt_ir_value *operand = nt_lower_optional(l, 1);
+    nt_ir_value *once = nt_lower_int64s(l, (int64_t[]){ 1 }, 1);
+    nt_ir_value *repeats[NT_MAX_RANK];
+    for (int i = 0; i < x->type.rank; i++)
+        repeats[i] = once;
+    repeats[axis] = operand ? nt_emit_cast(l, operand, NT_INT64) : nt_lower_int64s(l, &tiles, 1);
+    nt_lower_output(l, 0, nt_emit_binary(l, "Tile", x, nt_emit_concat(l, repeats, (size_t)x->type.rank, 0)));
+}
+
 static const nt_lowering lowerings[] = {
-    { "Concat", lower_concat, NULL },       { "ExpandDims", lower_on_dims, "Unsqueeze" },
-    { "Flatten", lower_flatten, NULL },     { "Reshape", lower_reshape, NULL },
-    { "Shape", lower_shape, NULL },         { "Slice", lower_slice, NULL },
-    { "Split", lower_split, NULL },         { "Squeeze", lower_on_dims, "Squeeze" },
+    { "Concat", lower_concat, NULL },
+    { "Expand", lower_expand, NULL },
+    { "ExpandDims", lower_on_dims, "Unsqueeze" },
+    { "Flatten", lower_flatten, NULL },
+    { "FlattenToVec", lower_flatten_to_vec, NULL },
+    { "Reshape", lower_reshape, NULL },
+    { "Shape", lower_shape, NULL },
+    { "Size", lower_size, NULL },
+    { "Slice", lower_slice, NULL },
+    { "Split", lower_split, NULL },
+    { "Squeeze", lower_on_dims, "Squeeze" },
+    { "Tile", lower_tile, NULL },
     { "Transpose", lower_transpose, NULL },
 };
 

@@ -45,6 +45,12 @@ nt_ir_value *nt_emit_size(nt_lower *l, nt_axis_span span);
 nt_ir_value *nt_emit_sizes(nt_lower *l, const nt_axis_span *spans, size_t count);
 nt_ir_value *nt_emit_shape(nt_lower *l, nt_ir_value *x);
 
+/* A size as an int64 scalar. */
+nt_ir_value *nt_emit_scalar_size(nt_lower *l, nt_axis_span span);
+
+/* 0, 1 and so on, up to but not with an int64 scalar. */
+nt_ir_value *nt_emit_count_up(nt_lower *l, nt_ir_value *end);
+
 /* In `shape`, 0 is a size. */
 nt_ir_value *nt_emit_reshape(nt_lower *l, nt_ir_value *x, nt_ir_value *shape);
 
@@ -52,7 +58,13 @@ nt_ir_value *nt_emit_reshape(nt_lower *l, nt_ir_value *x, nt_ir_value *shape);
 nt_ir_value *nt_emit_reshape_to(nt_lower *l, nt_ir_value *x, const nt_axis_span *spans, size_t count);
 nt_ir_value *nt_emit_reshape_like(nt_lower *l, nt_ir_value *x, nt_ir_value *like);
 
-/* These add no node where it would change nothing. */
+/* Gives `x` the shape of `like`, but for a size of 1 on `axis`. */
+nt_ir_value *nt_emit_reshape_reduced(nt_lower *l, nt_ir_value *x, nt_ir_value *like, int axis);
+
+/* These add no node where it would change nothing. The first gives all the elements one axis. */
+nt_ir_value *nt_emit_vector(nt_lower *l, nt_ir_value *x);
+nt_ir_value *nt_emit_reduction(nt_lower *l, const char *op, nt_ir_value *x, const nt_axis_list *axes,
+                               bool keeps_dims);
 nt_ir_value *nt_emit_flatten(nt_lower *l, nt_ir_value *x, int axis);
 nt_ir_value *nt_emit_cast(nt_lower *l, nt_ir_value *x, nt_dtype dtype);
 nt_ir_value *nt_emit_concat(nt_lower *l, nt_ir_value *const *parts, size_t count, int axis);
@@ -64,6 +76,7 @@ nt_ir_value *nt_emit_on_axis(nt_lower *l, const char *op, nt_ir_value *x, int64_
 /* A binary op whose right operand is a number of the left one's type. */
 nt_ir_value *nt_emit_with_scalar(nt_lower *l, const char *op, nt_ir_value *x, double number);
 
+nt_ir_value *nt_emit_where(nt_lower *l, nt_ir_value *test, nt_ir_value *if_true, nt_ir_value *if_false);
 nt_ir_value *nt_emit_clip(nt_lower *l, nt_ir_value *x, double least, double most);
 
 /* `b`, shaped so that broadcasting lines it up with the axes of `a` from `axis` on, or with the last if that

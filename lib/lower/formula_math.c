@@ -22,6 +22,21 @@ nt_ir_value *nt_emit_clip(nt_lower *l, nt_ir_value *x, double least, double most
     return nt_emit(l, (nt_emit_spec){ .op = "Clip", NT_INPUTS(x, low, high) });
 }
 
+nt_ir_value *nt_emit_where(nt_lower *l, nt_ir_value *test, nt_ir_value *if_true, nt_ir_value *if_false)
+{
+    return nt_emit(l, (nt_emit_spec){ .op = "Where", NT_INPUTS(test, if_true, if_false) });
+}
+
+nt_ir_value *nt_emit_reduction(nt_lower *l, const char *op, nt_ir_value *x, const nt_axis_list *axes,
+                               bool keeps_dims)
+{
+    if (axes->count == 0)
+        return x;
+    nt_ir_value *list = nt_lower_int64s(l, axes->items, axes->count);
+    return nt_emit(
+        l, (nt_emit_spec){ .op = op, NT_INPUTS(x, list), NT_ATTRS(nt_attr_int("keepdims", keeps_dims)) });
+}
+
 static bool fits_at(const nt_type *a, const nt_type *b, int64_t axis)
 {
     if (axis < 0 || axis > a->rank - b->rank)

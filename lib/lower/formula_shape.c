@@ -108,6 +108,18 @@ nt_ir_value *nt_emit_shape(nt_lower *l, nt_ir_value *x)
     return nt_emit_unary(l, "Shape", x);
 }
 
+nt_ir_value *nt_emit_scalar_size(nt_lower *l, nt_axis_span span)
+{
+    return nt_emit_on_axis(l, "Squeeze", nt_emit_size(l, span), 0);
+}
+
+nt_ir_value *nt_emit_count_up(nt_lower *l, nt_ir_value *end)
+{
+    nt_ir_value *start = nt_lower_scalar(l, NT_INT64, 0);
+    nt_ir_value *step = nt_lower_scalar(l, NT_INT64, 1);
+    return nt_emit(l, (nt_emit_spec){ .op = "Range", NT_INPUTS(start, end, step) });
+}
+
 nt_ir_value *nt_emit_reshape(nt_lower *l, nt_ir_value *x, nt_ir_value *shape)
 {
     return nt_emit(
@@ -128,13 +140,24 @@ nt_ir_value *nt_emit_reshape_to(nt_lower *l, nt_ir_value *x, const nt_axis_span 
     return nt_emit_reshape(l, x, nt_emit_sizes(l, spans, count));
 }
 
-nt_ir_value *nt_emit_reshape_like(nt_lower *l, nt_ir_value *x, nt_ir_value *like)
+nt_ir_value *nt_emit_reshape_reduced(nt_lower *l, nt_ir_value *x, nt_ir_value *like, int axis)
 {
     nt_axis_span spans[NT_MAX_RANK];
     size_t count = 0;
-    for (int axis = 0; axis < like->type.rank; axis++)
-        spans[count++] = nt_span_axis(like, axis);
+    for (int i = 0; i < like->type.rank; i++)
+        spans[count++] = (nt_axis_span){ like, i, i == axis ? i : i + 1 };
     return nt_emit_reshape_to(l, x, spans, count);
+}
+
+nt_ir_value *nt_emit_reshape_like(nt_lower *l, nt_ir_value *x, nt_ir_value *like)
+{
+    return nt_emit_reshape_reduced(l, x, like, -1);
+}
+
+nt_ir_value *nt_emit_vector(nt_lower *l, nt_ir_value *x)
+{
+    nt_axis_span all = nt_span_from(x, 0);
+    return x->type.rank == 1 ? x : nt_emit_reshape_to(l, x, &all, 1);
 }
 
 nt_ir_value *nt_emit_flatten(nt_lower *l, nt_ir_value *x, int axis)

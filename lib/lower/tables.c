@@ -16,6 +16,10 @@ const nt_lowering_table *const nt_onnx_tables[] = {
 const nt_lowering_table *const nt_caffe2_tables[] = {
     &nt_caffe2_math_lowerings,
     &nt_caffe2_dense_lowerings,
+    &nt_caffe2_activation_lowerings,
+    &nt_caffe2_norm_lowerings,
+    &nt_caffe2_pixel_lowerings,
+    &nt_caffe2_reduce_lowerings,
     &nt_caffe2_shape_lowerings,
     &nt_caffe2_image_lowerings,
     &nt_caffe2_lookup_lowerings,

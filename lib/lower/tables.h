@@ -15,12 +15,16 @@ extern const nt_lowering_table nt_onnx_nn_lowerings;
 extern const nt_lowering_table nt_onnx_quantized_lowerings;
 extern const nt_lowering_table nt_onnx_shape_lowerings;
 
+extern const nt_lowering_table nt_caffe2_activation_lowerings;
 extern const nt_lowering_table nt_caffe2_dense_lowerings;
 extern const nt_lowering_table nt_caffe2_feature_lowerings;
 extern const nt_lowering_table nt_caffe2_fill_lowerings;
 extern const nt_lowering_table nt_caffe2_image_lowerings;
 extern const nt_lowering_table nt_caffe2_lookup_lowerings;
 extern const nt_lowering_table nt_caffe2_math_lowerings;
+extern const nt_lowering_table nt_caffe2_norm_lowerings;
+extern const nt_lowering_table nt_caffe2_pixel_lowerings;
+extern const nt_lowering_table nt_caffe2_reduce_lowerings;
 extern const nt_lowering_table nt_caffe2_shape_lowerings;
 
 /* All of a format's tables, and then NULL. */
