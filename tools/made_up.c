@@ -94,19 +94,41 @@ typedef struct lengths_walk {
     size_t n_given; /* the inputs from here on are made up */
 } lengths_walk;
 
-/* The operands of a SparseLengths op are the table, any weights, the indices, and lengths that must add up to
- * the number of indices. */
+/* Finds the input that holds lengths, and the one with the rows that they must add up to. */
+static bool find_segments(const char *type, size_t *lengths, size_t *rows)
+{
+    static const struct {
+        const char *prefix;
+        size_t lengths;
+        size_t rows;
+    } layouts[] = {
+        { "BatchSparseToDense", 0, 1 },    { "LengthsSum", 1, 0 },
+        { "SparseToDenseMask", 3, 0 },     { "SparseLengthsSumSparseLookup", 1, 0 },
+        { "SparseLengthsWeighted", 3, 2 }, { "SparseLengths", 2, 1 },
+    };
+    for (size_t i = 0; i < sizeof layouts / sizeof *layouts; i++) {
+        if (strncmp(type, layouts[i].prefix, strlen(layouts[i].prefix)) == 0) {
+            *lengths = layouts[i].lengths;
+            *rows = layouts[i].rows;
+            return true;
+        }
+    }
+    return false;
+}
+
 static void fill_lengths(void *user, const nt_net_op *op)
 {
     const lengths_walk *walk = user;
-    size_t position = strstr(op->type, "Weighted") ? 3 : 2;
-    if (!strstr(op->type, "SparseLengths") || op->n_inputs <= position)
+    size_t lengths_at = 0;
+    size_t rows_at = 0;
+    if (!find_segments(op->type, &lengths_at, &rows_at) || op->n_inputs <= lengths_at ||
+        op->n_inputs <= rows_at)
         return;
 
-    const tally_entry *lengths = tally_find(&walk->inputs->names, op->inputs[position]);
-    const nt_view *indices = inputs_find(walk->inputs, op->inputs[position - 1]);
-    if (lengths && lengths->count >= walk->n_given && indices)
-        spread(inputs_find(walk->inputs, lengths->key), indices->count);
+    const tally_entry *lengths = tally_find(&walk->inputs->names, op->inputs[lengths_at]);
+    const nt_view *rows = inputs_find(walk->inputs, op->inputs[rows_at]);
+    if (lengths && lengths->count >= walk->n_given && rows && rows->rank > 0)
+        spread(inputs_find(walk->inputs, lengths->key), (size_t)rows->dims[0]);
 }
 
 outcome make_up_inputs(const job *j, input_set *inputs)

@@ -164,3 +164,12 @@ def test_is_an_error(what, message, tmp_path):
             harness.run(net.model, net.inputs, *net.flags, *flags)
         assert failure.value.status == 1
         assert message in failure.value.message
+
+
+@pytest.mark.parametrize(
+    "what", {what.op: what for what in every_case(FULL[IDS]) if IDS in str(what)}.values(), ids=str
+)
+def test_bench_makes_up_valid_lengths(what, tmp_path):
+    net = SingleOp(what, FULL, tmp_path)
+    flags = [*net.flags, *net.symbolic(), "--bound", f"{IDS}=21", "--max-seq", FULL["seq"], "--runs", 1]
+    assert harness.nettransform_json("bench", net.model, *flags)["min_ms"] >= 0

@@ -143,6 +143,33 @@ static const example results[] = {
     { "SparseLengthsSum(float32[2]{}, {-1}, int32[1]{1})", "index -1", NT_ERR_DATA },
     { "SparseLengthsSum(float32[2]{}, {0,1}, int32[1]{1})", "add up to 1, but there are 2", NT_ERR_DATA },
     { "SparseLengthsSum(float32[2]{}, {0}, int32[2]{2,-1})", "negative", NT_ERR_DATA },
+
+    /* A float16 1 is 0x3C00, a float16 2 is 0x4000, and a float32 2 is 0x40000000. */
+    { "SparseLengthsSumRowwise(uint8[1,9]{200,0,0,0,64,0,0,0,64}, {0,0}, int32[1]{2}, bits=8)",
+      "float32[1,1]{804}", NT_OK },
+    { "SparseLengthsSumRowwise(uint8[1,5]{228,0,64,0,60}, {0}, int32[1]{1}, bits=4)", "float32[1,2]{9,29}",
+      NT_OK },
+    { "SparseLengthsSumRowwise(uint8[1,5]{228,0,64,0,60}, {0}, int32[1]{1}, bits=2)", "float32[1,4]{1,3,5,7}",
+      NT_OK },
+    { "SparseLengthsSumRowwise(uint8[1,5], int64[1], int32[1], bits=3)", "bits", NT_ERR_UNSUPPORTED },
+    { "SparseLengthsSumRowwise(uint8[1,4], int64[1], int32[1], bits=4)", "scale and bias", NT_ERR_SHAPE },
+    { "SegmentIds({2,0,1}, {3})", "int64[3]{0,0,2}", NT_OK },
+    { "SegmentIds({2,0,1}, {2})", "add up to 3", NT_ERR_DATA },
+    { "CheckRange({0,2}, 3, label='row')", "int64[2]{0,2}", NT_OK },
+    { "CheckRange({0,3}, 3, label='row')", "row 3, at element 1", NT_ERR_DATA },
+    { "CheckRange({-1}, 3, label='row')", "row -1", NT_ERR_DATA },
+
+    /* Compress, CumSum and ScatterND, beyond ONNX's own cases */
+    { "Compress(int8[2]{1,2}, bool[3]{0,1,0})", "int8[1]{2}", NT_OK },
+    { "Compress(int8[2]{1,2}, bool[3]{0,1,1})", "selects element 2", NT_ERR_DATA },
+    { "Compress(float32[2,n], bool[s], axis=-1)", "float32[2,?<=8]", NT_OK },
+    { "CumSum(int32[2]{2147483647,1}, 0)", "int32[2]{2147483647,-2147483648}", NT_OK },
+    { "CumSum({1,2}, 1)", "axis 1", NT_ERR_DATA },
+    { "ScatterND({1,2,3}, int64[2,1]{-1,2}, {10,20}, reduction='add')", "int64[3]{1,2,33}", NT_OK },
+    { "ScatterND(bool[2]{1,0}, int64[1,1]{0}, bool[1]{1}, reduction='add')", "bool[2]{1,0}", NT_OK },
+    { "ScatterND({1,2}, int64[1,0]{}, int64[1,2]{3,4})", "int64[2]{3,4}", NT_OK },
+    { "ScatterND({1,2}, int64[1,1]{-3}, {0})", "index -3", NT_ERR_DATA },
+    { "ScatterND(int8[2], int64[1,2], int8[1])", "more numbers", NT_ERR_SHAPE },
 };
 
 START_TEST(a_kernel_gives_the_specified_result)
