@@ -1,6 +1,7 @@
 #include "passes/pipeline.h"
 
 #include "base/checked.h"
+#include "formats/export.h"
 #include "ir/validate.h"
 #include "passes/pass.h"
 
@@ -113,4 +114,25 @@ nt_status nt_model_transform(nt_workspace *ws, nt_model *model, const nt_shape_h
     nt_rewrite rw = { .ws = ws, .env.ctx = nt_workspace_context(ws), .hints = hints, .blocklist = blocklist };
     nt_arena_init(&rw.arena, &model->arena.allocator);
     return finish(&rw, transform(&rw, model, options, report), transformed);
+}
+
+static nt_status export_onnx(nt_rewrite *rw, nt_model *model, const nt_options *options, const char *path)
+{
+    NT_TRY(nt_settings_resolve(rw->env.ctx, options, &rw->arena, &rw->env.settings));
+    NT_TRY(nt_model_derive(model, &rw->model));
+    NT_TRY(nt_pass_take_hints(rw));
+    NT_TRY(flatten(rw));
+    NT_TRY(nt_pass_bound_shapes(rw));
+    return nt_export_file(rw->lowered, path);
+}
+
+nt_status nt_model_export(nt_workspace *ws, nt_model *model, const nt_shape_hints *hints,
+                          const nt_options *options, const char *path)
+{
+    nt_rewrite rw = { .ws = ws, .env.ctx = nt_workspace_context(ws), .hints = hints };
+    nt_arena_init(&rw.arena, &model->arena.allocator);
+    nt_model *flat = NULL;
+    NT_TRY(finish(&rw, export_onnx(&rw, model, options, path), &flat));
+    nt_model_release(flat);
+    return NT_OK;
 }

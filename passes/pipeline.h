@@ -13,4 +13,8 @@ nt_status nt_model_transform(nt_workspace *ws, nt_model *model, const nt_shape_h
                              const nt_blocklist *blocklist, const nt_options *options, nt_model **transformed,
                              nt_report **report);
 
+/* As nt_net_export_onnx. */
+nt_status nt_model_export(nt_workspace *ws, nt_model *model, const nt_shape_hints *hints,
+                          const nt_options *options, const char *path);
+
 #endif

@@ -200,6 +200,10 @@ static void print_cut(const job *j, const char *saved_path)
         suggest_hints(j);
     if (saved_path)
         print_saved(j, saved_path);
+    if (arguments_have(j->args, FLAG_EXPORT_ONNX)) {
+        print_gap();
+        print_line("Exported to ONNX as %s", arguments_get(j->args, FLAG_EXPORT_ONNX));
+    }
 }
 
 static void json_partition(json *out, const nt_partition *partition)
@@ -243,6 +247,8 @@ static void print_cut_as_json(const job *j, const char *saved_path)
 
     if (saved_path)
         json_string(&out, "file", saved_path);
+    if (arguments_have(j->args, FLAG_EXPORT_ONNX))
+        json_string(&out, "onnx_file", arguments_get(j->args, FLAG_EXPORT_ONNX));
     json_finish(&out);
 }
 
@@ -254,6 +260,21 @@ static bool is_same_file(const char *a, const char *b)
            first.st_ino == second.st_ino;
 }
 
+static outcome check_export_path(const job *j, const char *path)
+{
+    const char *init = arguments_get(j->args, FLAG_INIT);
+    const char *cut = arguments_get(j->args, FLAG_OUTPUT);
+    if (is_same_file(path, j->args->model) || (init && is_same_file(path, init))) {
+        complain("%s is a file of the model: exporting there would lose it", path);
+        return OUTCOME_FAILED;
+    }
+    if (cut && (strcmp(path, cut) == 0 || is_same_file(path, cut))) {
+        complain("%s can't hold both the cut and the export", path);
+        return OUTCOME_FAILED;
+    }
+    return OUTCOME_DONE;
+}
+
 static outcome transform(job *j)
 {
     const char *path = arguments_get(j->args, FLAG_OUTPUT);
@@ -262,8 +283,13 @@ static outcome transform(job *j)
         complain("%s is the init net: saving the cut there would lose the weights", path);
         return OUTCOME_FAILED;
     }
+    const char *onnx_path = arguments_get(j->args, FLAG_EXPORT_ONNX);
+    if (onnx_path && check_export_path(j, onnx_path) != OUTCOME_DONE)
+        return OUTCOME_FAILED;
 
     if (job_load(j) != OUTCOME_DONE || job_transform(j) != OUTCOME_DONE)
+        return OUTCOME_FAILED;
+    if (onnx_path && check(nt_net_export_onnx(j->ws, j->net, NULL, NULL, onnx_path)) != OUTCOME_DONE)
         return OUTCOME_FAILED;
     if (path && check(nt_net_save(j->ws, j->net, path, NULL)) != OUTCOME_DONE)
         return OUTCOME_FAILED;
@@ -280,11 +306,13 @@ const command transform_command = {
     .summary = "Cut a model into partitions, show the cut, and save it",
     .description =
         "Cuts out the ops that each backend supports and fuses them into Onnxifi ops. It shows the "
-        "partitions, and why each other op stays on the host. Without -o it writes nothing.",
+        "partitions, and why each other op stays on the host. Without -o or --export-onnx it writes nothing.",
     .examples = "  nettransform transform model.onnx\n"
                 "  nettransform transform model.onnx --block-op Sigmoid,Tanh -o cut.onnx\n"
                 "  nettransform transform net.pb --init init.pb --shape data:32,3,224,224 \\\n"
-                "      --max-batch 32 -o cut.pb\n",
+                "      --max-batch 32 -o cut.pb\n"
+                "  nettransform transform net.pb --init init.pb --shape data:batch,3,224,224 \\\n"
+                "      --export-onnx net.onnx\n",
     .groups = GROUP_MODEL | GROUP_CUT | GROUP_SAVE | GROUP_GENERAL,
     .run = transform,
 };

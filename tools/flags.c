@@ -22,6 +22,10 @@ const flag flags[FLAG_COUNT] = {
         .name = "--output", .short_name = "-o", .value = "FILE", .group = GROUP_SAVE,
         .help = "Save the cut net, in the model's own format. A Caffe2 net's weights stay in its init net.",
     },
+    [FLAG_EXPORT_ONNX] = {
+        .name = "--export-onnx", .value = "FILE", .group = GROUP_SAVE,
+        .help = "Write the whole net and its weights as a standard ONNX model, with no cut.",
+    },
     [FLAG_OUTPUT_DIR] = {
         .name = "--output-dir", .value = "DIR", .group = GROUP_OUTPUTS,
         .help = "Write output_0.npy, output_1.npy and so on, in the order of the net's outputs. "

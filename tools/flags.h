@@ -23,6 +23,7 @@ typedef enum flag_id {
     FLAG_INPUT,
     FLAG_INPUT_DIR,
     FLAG_OUTPUT,
+    FLAG_EXPORT_ONNX,
     FLAG_OUTPUT_DIR,
     FLAG_OUTPUT_FORMAT,
     FLAG_RUNS,

@@ -99,6 +99,13 @@ NT_API nt_status nt_transform_with(nt_workspace *ws, nt_net *net, const nt_shape
                                    const nt_blocklist *blocklist, const nt_options *options,
                                    nt_report **report);
 
+/* Writes a net of either format, transformed or not, as one standard ONNX model with its weights and no cut.
+ * `shape_hints` and `options` may be NULL, and give the inputs their shapes as they do in a transform. The
+ * net doesn't change, and the file is replaced whole or not at all. NT_ERR_UNSUPPORTED names an op that can't
+ * be exported. */
+NT_API nt_status nt_net_export_onnx(nt_workspace *ws, const nt_net *net, const nt_shape_hints *shape_hints,
+                                    const nt_options *options, const char *path);
+
 #ifdef __cplusplus
 }
 #endif

@@ -26,6 +26,15 @@ nt_status nt_transform(nt_workspace *ws, nt_net *net, const nt_shape_hints *shap
     return nt_transform_with(ws, net, shape_hints, blocklist, NULL, NULL);
 }
 
+nt_status nt_net_export_onnx(nt_workspace *ws, const nt_net *net, const nt_shape_hints *shape_hints,
+                             const nt_options *options, const char *path)
+{
+    NT_REQUIRE(ws);
+    NT_REQUIRE(net);
+    NT_REQUIRE(path);
+    return nt_model_export(ws, net->model, shape_hints, options, path);
+}
+
 nt_status nt_net_check(nt_workspace *ws, const nt_net *net)
 {
     NT_REQUIRE(ws);

@@ -1,0 +1,217 @@
+/* One core node as the ONNX node of the same name, in a form and a type that ONNX Runtime has a kernel for.
+ */
+#include "base/checked.h"
+#include "base/error.h"
+#include "formats/export_builder.h"
+#include "lower/lower.h"
+
+static bool is_op(const nt_ir_node *node, const char *name)
+{
+    return strcmp(node->op_name, name) == 0;
+}
+
+/* Attributes */
+
+static bool has_default_value(const nt_op *op, const nt_attr *attr)
+{
+    const nt_attr_rule *rule = op->attrs;
+    while (rule->attr.name && strcmp(rule->attr.name, attr->name) != 0)
+        rule++;
+    if (!rule->attr.name || rule->use & (NT_USE_REQUIRED | NT_USE_OPTIONAL))
+        return false;
+    if (attr->kind == NT_ATTR_INT)
+        return attr->i == rule->attr.i;
+    return attr->kind == NT_ATTR_STRING && strcmp(attr->s, rule->attr.s) == 0;
+}
+
+static bool is_written(const nt_ir_node *node, const nt_attr *attr)
+{
+    /* These two came after the opset, with types that it lacks. */
+    if (is_op(node, "Range") || (is_op(node, "Cast") && strcmp(attr->name, "round_mode") == 0))
+        return false;
+    const nt_attr *auto_pad = nt_attr_find(node->attrs, node->n_attrs, "auto_pad");
+    if (auto_pad && strcmp(attr->name, "pads") == 0)
+        return strcmp(auto_pad->s, "NOTSET") == 0;
+    return !has_default_value(node->op, attr);
+}
+
+static void choose_attrs(nt_builder *b, const nt_ir_node *node, nt_build_spec *spec)
+{
+    nt_attr *attrs = nt_build_alloc(b, node->n_attrs + 1, sizeof *attrs);
+    if (!attrs)
+        return;
+    for (size_t i = 0; i < node->n_attrs; i++) {
+        if (is_written(node, &node->attrs[i]))
+            attrs[spec->n_attrs++] = node->attrs[i];
+    }
+    if (is_op(node, "Split") && node->n_inputs == 1 && !nt_attr_find(attrs, spec->n_attrs, "num_outputs"))
+        attrs[spec->n_attrs++] = nt_attr_int("num_outputs", (int64_t)node->n_outputs);
+    spec->attrs = attrs;
+}
+
+/* Types */
+
+enum {
+    SINGLE = NT_ONLY(NT_FLOAT32) | NT_ONLY(NT_FLOAT16), /* ONNX Runtime widens float16 by itself */
+    REALS = SINGLE | NT_ONLY(NT_FLOAT64),
+    COMMON = REALS | NT_INDICES,
+    BYTES = NT_ONLY(NT_INT8) | NT_ONLY(NT_UINT8),
+    BUT_SHORTS = COMMON | BYTES | NT_ONLY(NT_UINT32) | NT_ONLY(NT_UINT64),
+    BUT_BFLOAT16 = NT_CONVERTIBLE & ~NT_ONLY(NT_BFLOAT16)
+};
+
+/* The types that ONNX Runtime's CPU kernels take, for each operator that lacks some. */
+static const struct {
+    nt_dtypes dtypes;
+    const char *ops; /* each between spaces */
+} kernels[] = {
+    { SINGLE,
+      " Acos Asin Atan AveragePool Conv ConvTranspose Cos Cosh Elu Erf Gelu GlobalAveragePool "
+      "GlobalMaxPool HardSigmoid HardSwish InstanceNormalization LRN LeakyRelu LpPool Mean PRelu Selu "
+      "Sinh Softplus Softsign Tan ThresholdedRelu " },
+    { REALS, " BatchNormalization Ceil Exp Floor Gemm LayerNormalization Log LogSoftmax Reciprocal Round "
+             "Sigmoid Sin Softmax Sqrt Sum Tanh " },
+    { REALS | BYTES, " MaxPool " },
+    { REALS | NT_ONLY(NT_INT8) | NT_ONLY(NT_INT32), " Relu " },
+    { COMMON, " CumSum Pow ReduceL1 ReduceL2 ReduceMean ReduceProd ReduceSum " },
+    { COMMON & ~NT_ONLY(NT_FLOAT16), " Range " },
+    { COMMON | NT_ONLY(NT_UINT8), " Where " },
+    { COMMON | BYTES, " ArgMax ArgMin TopK " },
+    { COMMON | BYTES | NT_ONLY(NT_BOOL), " ReduceMax ReduceMin " },
+    { BUT_SHORTS, " Clip MatMul Max Min " },
+    { BUT_SHORTS | NT_ONLY(NT_BOOL), " Pad " },
+    { BUT_BFLOAT16,
+      " Abs Add Div Equal Expand Greater GreaterOrEqual Less LessOrEqual Mod Mul Neg Size Sub Tile " },
+};
+
+static nt_dtypes kernel_dtypes(const char *op)
+{
+    char word[64];
+    nt_text_buffer buffer = nt_text_begin(word, sizeof word);
+    nt_text_append(&buffer, " %s ", op);
+    for (size_t i = 0; i < NT_COUNT_OF(kernels); i++) {
+        if (strstr(kernels[i].ops, word))
+            return kernels[i].dtypes;
+    }
+    return NT_ANY_DTYPE;
+}
+
+/* An integer type that no type of the kernel's holds exactly stays as it is. */
+static nt_dtype working_dtype(nt_dtype dtype, nt_dtypes available)
+{
+    if (nt_dtype_in(dtype, available) || !nt_dtype_in(dtype, NT_CONVERTIBLE))
+        return dtype;
+    if (nt_dtype_in(dtype, NT_FLOATS))
+        return NT_FLOAT32;
+    size_t bits = nt_dtype_describe(dtype).bits;
+    nt_dtype wider = bits < 32 ? NT_INT32 : NT_INT64;
+    return bits < 64 && nt_dtype_in(wider, available) ? wider : dtype;
+}
+
+/* Empty batches */
+
+/* Whether a MatMul may broadcast an axis of `x` to a size of 0, which ONNX Runtime's doesn't do. */
+static bool may_shrink_to_nothing(const nt_type *x, const nt_type *other)
+{
+    for (int back = 3; back <= other->rank; back++) {
+        nt_dim size = back <= x->rank ? x->dims[x->rank - back] : nt_dim_of(1);
+        nt_dim other_size = other->dims[other->rank - back];
+        if (nt_dim_is(size, 1) && nt_dim_least(other_size) <= 0)
+            return true;
+    }
+    return false;
+}
+
+static const char *expand_to_batch_of(nt_builder *b, const char *x, const char *other)
+{
+    const char *batch =
+        nt_build(b, (nt_build_spec){ .op = "Shape", NT_NAMES(other), NT_WITH(nt_attr_int("end", -2)) });
+    const char *matrix = nt_build_int64s(b, (int64_t[]){ 1, 1 }, 2);
+    const char *shape = nt_build(
+        b, (nt_build_spec){ .op = "Concat", NT_NAMES(batch, matrix), NT_WITH(nt_attr_int("axis", 0)) });
+    return nt_build_binary(b, "Expand", x, shape);
+}
+
+/* A plain matrix on the right is the common case, and needs no help. */
+static void write_matmul(nt_builder *b, const nt_named_node *named)
+{
+    const nt_type *left = &named->node->inputs[0]->type;
+    const nt_type *right = &named->node->inputs[1]->type;
+    const char *x = named->inputs[0];
+    const char *y = named->inputs[1];
+    const char *vector_axis = NULL;
+    if (right->rank == 1 && left->rank > 1) {
+        vector_axis = nt_build_int64s(b, &(int64_t){ -1 }, 1);
+        y = nt_build_binary(b, "Unsqueeze", y, vector_axis);
+    } else if (left->rank == 1 && right->rank > 2) {
+        vector_axis = nt_build_int64s(b, &(int64_t){ -2 }, 1);
+        x = nt_build_binary(b, "Unsqueeze", x, vector_axis);
+    }
+    if (may_shrink_to_nothing(left, right))
+        x = expand_to_batch_of(b, x, y);
+    if (right->rank > 2 && may_shrink_to_nothing(right, left))
+        y = expand_to_batch_of(b, y, x);
+
+    nt_build_spec product = { .op = "MatMul", NT_NAMES(x, y) };
+    if (!vector_axis) {
+        nt_build_into(b, product, named->outputs, 1);
+        return;
+    }
+    const char *matrices = nt_build(b, product);
+    nt_build_into(b, (nt_build_spec){ .op = "Squeeze", NT_NAMES(matrices, vector_axis) }, named->outputs, 1);
+}
+
+/* Nodes */
+
+static void write_as_typed(nt_builder *b, const nt_named_node *named)
+{
+    const nt_ir_node *node = named->node;
+    if (is_op(node, "MatMul")) {
+        write_matmul(b, named);
+        return;
+    }
+    /* A float16 Cast that changes nothing confuses ONNX Runtime's own widening. */
+    nt_build_spec spec = { .op = "Identity", .inputs = named->inputs, .n_inputs = node->n_inputs };
+    if (!is_op(node, "Cast") || node->inputs[0]->type.dtype != node->outputs[0]->type.dtype) {
+        spec.op = node->op_name;
+        choose_attrs(b, node, &spec);
+    }
+    nt_build_into(b, spec, named->outputs, node->n_outputs);
+}
+
+static void write_standard(nt_builder *b, const nt_named_node *named)
+{
+    const nt_ir_node *node = named->node;
+    nt_dtypes available = kernel_dtypes(node->op_name);
+    size_t first_data = is_op(node, "Where") ? 1 : 0;
+    for (size_t i = first_data; i < node->n_inputs; i++) {
+        nt_dtype dtype = node->inputs[i] ? node->inputs[i]->type.dtype : NT_UNDEFINED;
+        if (working_dtype(dtype, available) != dtype)
+            named->inputs[i] = nt_build_cast(b, named->inputs[i], working_dtype(dtype, available));
+    }
+
+    /* Only a first output ever has the type of the data. */
+    nt_dtype data = node->n_inputs > first_data ? node->inputs[first_data]->type.dtype : NT_UNDEFINED;
+    bool casts_back =
+        working_dtype(data, available) != data && node->outputs[0] && node->outputs[0]->type.dtype == data;
+    const char *result = named->outputs[0];
+    if (casts_back)
+        named->outputs[0] = nt_build_name(b, node->op_name);
+
+    write_as_typed(b, named);
+    if (casts_back)
+        nt_build_into(
+            b, (nt_build_spec){ .op = "Cast", NT_NAMES(named->outputs[0]), NT_WITH(nt_attr_int("to", data)) },
+            &result, 1);
+}
+
+void nt_export_node(nt_builder *b, const nt_named_node *named)
+{
+    const char *op = named->node->op_name;
+    if (nt_export_expansion(b, named))
+        return;
+    if (nt_onnx_lowering(NULL, op))
+        write_standard(b, named);
+    else
+        nt_build_check(b, nt_fail(NT_ERR_UNSUPPORTED, "ONNX has nothing that expresses %s", op));
+}
