@@ -1,5 +1,6 @@
 /* The filtering rules: gives each op to the first backend that takes it, or says why it stays on the host. */
 #include "backend/offer.h"
+#include "formats/export.h"
 #include "ir/blocklist.h"
 #include "passes/pass.h"
 
@@ -44,6 +45,12 @@ static const char *reason_to_keep(const nt_rewrite *rw, const nt_lowered_op *low
 static nt_status ask_backends(const nt_rewrite *rw, const nt_vertex *vertex, nt_decision *decision,
                               nt_text_buffer *reasons)
 {
+    nt_status exported = nt_rewrite_embeds_onnx(rw) ? nt_export_check_op(rw->lowered, vertex) : NT_OK;
+    if (exported == NT_ERR_UNSUPPORTED) {
+        nt_text_append(reasons, "it can't be exported to ONNX, as use_onnx=1 needs: %s", nt_last_error());
+        return NT_OK;
+    }
+    NT_TRY(exported);
     for (size_t i = 0; i < rw->backends.count; i++) {
         nt_status status = nt_offer_op(&rw->env, rw->backends.items[i], rw->lowered, vertex);
         if (status == NT_OK) {

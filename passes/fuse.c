@@ -1,4 +1,5 @@
 /* Puts the net in the order of its stages, with one Onnxifi op for each partition. */
+#include "formats/export.h"
 #include "passes/pass.h"
 
 /* An Onnxifi op's inputs come in this order. */
@@ -75,6 +76,9 @@ static nt_status add_fused_op(nt_rewrite *rw, const nt_stage *stage, nt_list *op
     NT_TRY(describe_edges(rw, &stage->outputs, &op->outputs, &detail->output_ports));
     op->n_inputs = inputs.count;
     op->n_outputs = stage->outputs.count;
+    nt_export_spec part = { .vertices = stage->vertices, .inputs = inputs, .outputs = stage->outputs };
+    if (nt_rewrite_embeds_onnx(rw))
+        NT_TRY(nt_export_part_bytes(arena, rw->lowered, &part, &detail->onnx_model));
     if (rw->model->format == NT_FORMAT_CAFFE2)
         NT_TRY(nt_record_batch_shapes(rw, stage, detail));
     return nt_list_push(arena, ops, op);

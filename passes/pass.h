@@ -51,6 +51,12 @@ nt_status nt_pass_filter(nt_rewrite *rw);
 nt_status nt_pass_cut(nt_rewrite *rw);
 nt_status nt_pass_fuse(nt_rewrite *rw);
 
+/* Whether the partitions are to be handed over as ONNX models. */
+static inline bool nt_rewrite_embeds_onnx(const nt_rewrite *rw)
+{
+    return rw->model->format == NT_FORMAT_CAFFE2 && rw->env.settings.number[NT_OPTION_USE_ONNX];
+}
+
 /* Lowers the model afresh, into rw->lowered. */
 nt_status nt_rewrite_lower(nt_rewrite *rw);
 

@@ -77,6 +77,11 @@ static const option table[NT_OPTION_COUNT] = {
         .kind = OPTION_COUNT,
         .most = INT32_MAX,
     },
+    [NT_OPTION_USE_ONNX] = {
+        .info = INFO("use_onnx", "0|1", "0",
+                     "Embed each partition of a Caffe2 net as an ONNX model, not as a NetDef"),
+        .kind = OPTION_CHOICE,
+    },
     [NT_OPTION_MODEL_ID] = {
         .info = INFO("model_id", "TEXT", "",
                      "The model_id of a saved Caffe2 cut; if empty, the net's own, or else a hash"),

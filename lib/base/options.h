@@ -17,6 +17,7 @@ typedef enum nt_option_id {
     NT_OPTION_SINGLE_SUBNET,  /* "verify_only_single_subnet" */
     NT_OPTION_SSA_REWRITTEN,  /* "predictor_net_ssa_rewritten" */
     NT_OPTION_TIMEOUT,        /* "timeout" */
+    NT_OPTION_USE_ONNX,       /* "use_onnx" */
     NT_OPTION_MODEL_ID,       /* "model_id" */
     NT_OPTION_ADJUST_BATCH,   /* "adjust_batch" */
     NT_OPTION_ONNXIFI_BATCH_SIZE, /* "use_onnxifi_batch_size" */

@@ -10,6 +10,7 @@
 #define NT_CAFFE2_CUT_WEIGHTS "initializers"
 #define NT_CAFFE2_CUT_INPUTS "input_names"
 #define NT_CAFFE2_CUT_OUTPUTS "output_names"
+#define NT_CAFFE2_CUT_SOURCE "nettransform.netdef" /* the ops, where the net is an ONNX model */
 #define NT_CAFFE2_CUT_USE_ONNX "use_onnx"
 
 /* caffe2_read.c */

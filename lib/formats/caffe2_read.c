@@ -139,18 +139,22 @@ static nt_status read_embedded_net(nt_reader *r, const NtCaffe2__Arg *arg, nt_ne
 static nt_status read_cut(nt_reader *r, const NtCaffe2__Op *message, nt_read_op *op)
 {
     const NtCaffe2__Arg *use_onnx = op_arg(message, NT_CAFFE2_CUT_USE_ONNX);
-    if (use_onnx && use_onnx->i != 0)
-        return nt_fail(NT_ERR_UNSUPPORTED,
-                       "it embeds an ONNX model (use_onnx=1), and only a NetDef can be read");
+    bool embeds_onnx = use_onnx && use_onnx->i != 0;
+    const char *net_arg = embeds_onnx ? NT_CAFFE2_CUT_SOURCE : NT_CAFFE2_CUT_NET;
+    if (embeds_onnx && !op_arg(message, net_arg))
+        return nt_fail(
+            NT_ERR_UNSUPPORTED,
+            "it embeds an ONNX model (use_onnx=1) but not the ops that it replaced, as Caffe2's own "
+            "transform leaves it; load the net from before that transform");
     if (!lists_names(op_arg(message, NT_CAFFE2_CUT_INPUTS), message->input, message->n_input) ||
         !lists_names(op_arg(message, NT_CAFFE2_CUT_OUTPUTS), message->output, message->n_output))
         return nt_fail(NT_ERR_UNSUPPORTED, "the op and its net name their inputs or outputs differently");
     NT_TRY(append_weights(r, op_arg(message, NT_CAFFE2_CUT_WEIGHTS), op));
 
     nt_net_graph body = { 0 };
-    nt_status status = read_embedded_net(r, op_arg(message, NT_CAFFE2_CUT_NET), &body);
+    nt_status status = read_embedded_net(r, op_arg(message, net_arg), &body);
     if (status != NT_OK)
-        return nt_error_wrap(status, "argument '" NT_CAFFE2_CUT_NET "'");
+        return nt_error_wrap(status, "argument '%s'", net_arg);
     const NtCaffe2__Arg *timeout = op_arg(message, "timeout");
     if (timeout && timeout->i > r->model->timeout_ms && !r->file->has_markers)
         r->model->timeout_ms = timeout->i;

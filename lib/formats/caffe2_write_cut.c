@@ -100,6 +100,8 @@ static nt_status hash_cuts(nt_writer *w, const nt_bytes *bodies, uint64_t *hash)
         const nt_net_op *op = w->cuts.items[i];
         *hash =
             hash_bytes(hash_bytes(*hash, op->backend, strlen(op->backend)), bodies[i].data, bodies[i].size);
+        if (op->detail->onnx_model.data)
+            *hash = hash_bytes(*hash, op->detail->onnx_model.data, op->detail->onnx_model.size);
         for (size_t k = count_fed_inputs(op); k < op->n_inputs; k++) {
             if (nt_name_map_get(&hashed, op->inputs[k]))
                 continue;
@@ -186,7 +188,7 @@ static nt_status add_settings(nt_writer *w, nt_list *args, const nt_net_op *op, 
     int64_t max_batch_size = nt_hint_set_bound(&w->model->hints, NT_BATCH_SYMBOL);
     int64_t batch_input = find_batch_input(op);
     const nt_attr settings[] = {
-        nt_attr_int(NT_CAFFE2_CUT_USE_ONNX, 0),
+        nt_attr_int(NT_CAFFE2_CUT_USE_ONNX, op->detail->onnx_model.data != NULL),
         nt_attr_int("backend_id", 0),
         model_id,
         nt_attr_string(NT_MARKER_NET_POS, position),
@@ -207,7 +209,8 @@ static nt_status add_cut(nt_writer *w, nt_list *ops, const nt_net_op *op, nt_byt
 {
     nt_list outputs = nt_list_of(op->outputs, op->n_outputs);
     nt_list args = { 0 };
-    NT_TRY(nt_caffe2_add_arg(w, &args, bytes_attr(NT_CAFFE2_CUT_NET, body)));
+    nt_bytes onnx = { (const uint8_t *)op->detail->onnx_model.data, op->detail->onnx_model.size };
+    NT_TRY(nt_caffe2_add_arg(w, &args, bytes_attr(NT_CAFFE2_CUT_NET, onnx.data ? onnx : body)));
     NT_TRY(add_weight_names(w, &args, op));
     NT_TRY(add_names(w, &args, NT_CAFFE2_CUT_INPUTS, op->inputs, 0, count_fed_inputs(op)));
     NT_TRY(add_names(w, &args, NT_CAFFE2_CUT_OUTPUTS, op->outputs, 0, op->n_outputs));
@@ -215,6 +218,8 @@ static nt_status add_cut(nt_writer *w, nt_list *ops, const nt_net_op *op, nt_byt
                                 op->n_outputs));
     NT_TRY(add_batch_shapes(w, &args, op));
     NT_TRY(add_settings(w, &args, op, model_id, ops->count));
+    if (onnx.data)
+        NT_TRY(nt_caffe2_add_arg(w, &args, bytes_attr(NT_CAFFE2_CUT_SOURCE, body)));
 
     NtCaffe2__Op *message = nt_message_append(w->arena, ops, &nt_caffe2__op__descriptor, NULL);
     if (!message)

@@ -120,3 +120,13 @@ const char *nt_build_scalar(nt_builder *b, nt_dtype dtype, double number)
     nt_number_store(dtype, &element, 0, number);
     return nt_build_constant(b, dtype, 0, NULL, &element);
 }
+
+const char *nt_build_column(nt_builder *b, const char *vector, int rank)
+{
+    int64_t axes[NT_MAX_RANK] = { 0 };
+    for (int axis = 1; axis < rank; axis++)
+        axes[axis - 1] = axis;
+    if (rank <= 1)
+        return vector;
+    return nt_build_binary(b, "Unsqueeze", vector, nt_build_int64s(b, axes, (size_t)rank - 1));
+}

@@ -54,6 +54,9 @@ const char *nt_build_unary(nt_builder *b, const char *op, const char *x);
 const char *nt_build_binary(nt_builder *b, const char *op, const char *x, const char *y);
 const char *nt_build_cast(nt_builder *b, const char *x, nt_dtype dtype);
 
+/* A vector, shaped to broadcast along the first axis of a tensor of that rank. */
+const char *nt_build_column(nt_builder *b, const char *vector, int rank);
+
 /* The view must outlive the model. */
 void nt_build_initializer(nt_builder *b, const char *name, const nt_view *view);
 

@@ -112,17 +112,6 @@ static void expand_segment_ids(nt_builder *b, const nt_named_node *named)
     nt_build_into(b, (nt_build_spec){ .op = "Identity", NT_NAMES(ids) }, named->outputs, 1);
 }
 
-/* A vector, shaped to broadcast along the first axis of a tensor of that rank. */
-static const char *as_column(nt_builder *b, const char *vector, int rank)
-{
-    int64_t axes[NT_MAX_RANK] = { 0 };
-    for (int axis = 1; axis < rank; axis++)
-        axes[axis - 1] = axis;
-    if (rank <= 1)
-        return vector;
-    return nt_build_binary(b, "Unsqueeze", vector, nt_build_int64s(b, axes, (size_t)rank - 1));
-}
-
 static const char *look_up(nt_builder *b, const nt_named_node *named)
 {
     const char *indices = not_negative(b, input_as(b, named, INDICES, NT_INT64));
@@ -134,9 +123,10 @@ static void sum_segments(nt_builder *b, const nt_named_node *named, const char *
 {
     int rank = named->node->inputs[TABLE]->type.rank;
     if (named->node->n_inputs > WEIGHTS)
-        rows = nt_build_binary(b, "Mul", rows, as_column(b, named->inputs[WEIGHTS], rank));
+        rows = nt_build_binary(b, "Mul", rows, nt_build_column(b, named->inputs[WEIGHTS], rank));
     const char *lengths = input_as(b, named, LENGTHS, NT_INT64);
-    const char *ids = as_column(b, segment_ids(b, lengths, first_size(b, named->inputs[INDICES])), rank);
+    const char *ids =
+        nt_build_column(b, segment_ids(b, lengths, first_size(b, named->inputs[INDICES])), rank);
     const char *shape = nt_build_unary(b, "Shape", rows);
     const char *places = nt_build_binary(b, "Expand", ids, shape);
 

@@ -161,6 +161,30 @@ static void write_matmul(nt_builder *b, const nt_named_node *named)
     nt_build_into(b, (nt_build_spec){ .op = "Squeeze", NT_NAMES(matrices, vector_axis) }, named->outputs, 1);
 }
 
+/* Zero points */
+
+enum {
+    CONV_WEIGHT_ZEROS = 3
+};
+
+/* ONNX Runtime takes one zero point for all of the weights. So each channel's is taken off afterwards, times
+ * the sum of the window. */
+static void write_conv_integer_by_channel(nt_builder *b, const nt_named_node *named)
+{
+    const nt_type *weights = &named->node->inputs[1]->type;
+    const char *operands[] = { named->inputs[0], named->inputs[1], named->inputs[2] };
+    nt_build_spec conv = { .op = "ConvInteger", .inputs = operands, .n_inputs = NT_COUNT_OF(operands) };
+    choose_attrs(b, named->node, &conv);
+    const char *products = nt_build(b, conv);
+    const char *one = nt_build_scalar(b, weights->dtype, 1);
+    operands[1] = nt_build_binary(b, "Expand", one, nt_build_unary(b, "Shape", named->inputs[1]));
+    const char *sums = nt_build(b, conv);
+
+    const char *zeros = nt_build_cast(b, named->inputs[CONV_WEIGHT_ZEROS], NT_INT32);
+    const char *excess = nt_build_binary(b, "Mul", sums, nt_build_column(b, zeros, weights->rank - 1));
+    nt_build_into(b, (nt_build_spec){ .op = "Sub", NT_NAMES(products, excess) }, named->outputs, 1);
+}
+
 /* Nodes */
 
 static void write_as_typed(nt_builder *b, const nt_named_node *named)
@@ -168,6 +192,11 @@ static void write_as_typed(nt_builder *b, const nt_named_node *named)
     const nt_ir_node *node = named->node;
     if (is_op(node, "MatMul")) {
         write_matmul(b, named);
+        return;
+    }
+    if (is_op(node, "ConvInteger") && node->n_inputs > CONV_WEIGHT_ZEROS &&
+        node->inputs[CONV_WEIGHT_ZEROS]->type.rank == 1) {
+        write_conv_integer_by_channel(b, named);
         return;
     }
     /* A float16 Cast that changes nothing confuses ONNX Runtime's own widening. */

@@ -44,6 +44,9 @@ typedef struct nt_op_detail {
     /* NULL, or for each output its sizes at each batch from 1 up to but not at max_batch_size, a row for
      * each. */
     const int64_t *const *batch_shapes;
+
+    nt_string
+        onnx_model; /* the partition as a serialized ModelProto, if a transform with use_onnx=1 made it */
 } nt_op_detail;
 
 /* The main graph, or a body nested in an attribute. */

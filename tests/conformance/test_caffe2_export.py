@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import numpy as np
 import pytest
-from caffe2.python import core
+from caffe2.proto import caffe2_pb2
+from caffe2.python import core, workspace
 
 import harness
 import onnx_judge
 from caffe2_op_cases import CASES
+from cuts import SEVERAL, Case, check_one_predictor, draw_blocklist
 from models import caffe2_nets
 from models.caffe2_nets import Net
 from operands import EMPTY_BATCH, SIZES, has_batch
 from test_caffe2_ops import SingleOp
 
 DLRM_HINTS = ["--max-batch", 32, "--max-seq", caffe2_nets.MAX_IDS_PER_SAMPLE, "--shape", "dense:32,13"]
+USE_ONNX = ["--option", "use_onnx=1"]
 op = core.CreateOperator
 
 
@@ -43,10 +46,44 @@ def test_single_op(what, tmp_path):
         harness.assert_all_close(outputs, net.caffe2())
 
 
+def run_cut(cut, net, inputs):
+    """Runs each Onnxifi op's embedded model in ONNX Runtime, and the other ops in Caffe2."""
+    workspace.ResetWorkspace()
+    for name, value in {**net.weights, **inputs}.items():
+        workspace.FeedBlob(name, value)
+    for each in caffe2_pb2.NetDef.FromString(cut.read_bytes()).op:
+        if each.type != "Onnxifi":
+            workspace.RunOperatorOnce(each)
+            continue
+        arguments = {argument.name: argument for argument in each.arg}
+        assert arguments["use_onnx"].i == 1
+        embedded = cut.with_suffix(".onnx")
+        embedded.write_bytes(arguments["onnx_model"].s)
+        names = [*each.input, *(name.decode() for name in arguments["initializers"].strings)]
+        ports = onnx_judge.describe(embedded)
+        assert (list(ports["inputs"]), list(ports["outputs"])) == (names, each.output)
+        assert not set(ports["initializers"]) & set(net.weights)
+        (outputs,) = onnx_judge.run(embedded, [{name: workspace.FetchBlob(name) for name in names}])
+        for name, value in zip(each.output, outputs):
+            workspace.FeedBlob(name, value)
+    return [workspace.FetchBlob(name) for name in net.outputs]
+
+
+def check_cut(net, folder, all_inputs, *flags):
+    """A cut with use_onnx=1 gives Caffe2's answers through its embedded models. Returns the report."""
+    model, init = net.save(folder)
+    report = harness.transform(model, "--init", init, *flags, *USE_ONNX, "-o", folder / "cut.pb")
+    for inputs in all_inputs:
+        harness.assert_all_close(run_cut(folder / "cut.pb", net, inputs), net.run(inputs))
+    return report
+
+
 def test_resnet50(tmp_path):
     net = caffe2_nets.resnet50()
-    exported = export_net(net, tmp_path, "--shape", "data:batch,3,224,224")
-    check(exported, net, [caffe2_nets.draw_images(batch) for batch in (1, 2)])
+    images = [caffe2_nets.draw_images(batch) for batch in (1, 2)]
+    flags = ["--shape", "data:batch,3,224,224", "--block", "40,100", "--export-onnx", tmp_path / "net.onnx"]
+    assert len(check_cut(net, tmp_path, images[1:], *flags)["partitions"]) == SEVERAL
+    check(tmp_path / "net.onnx", net, images)
 
 
 def test_dlrm(tmp_path):
@@ -127,3 +164,61 @@ def test_the_export_replaces_no_other_file_of_the_command(target, tmp_path):
     with pytest.raises(harness.CommandError, match=r"would lose|both"):
         harness.transform(model, *flags, "--export-onnx", tmp_path / target)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize("share", [0, 0.3])
+def test_embedded_models_of_the_dlrm(share, tmp_path):
+    net = caffe2_nets.dlrm()
+    blocklist = draw_blocklist(len(net.ops), share, seed=1) if share else []
+    report = check_cut(net, tmp_path, map(caffe2_nets.draw_dlrm_inputs, (1, 7, 32)), *DLRM_HINTS, *blocklist)
+    assert len(report["partitions"]) >= SEVERAL if share else report["host_ops"] == []
+
+
+def test_a_cut_that_embeds_onnx_loads_runs_and_is_cut_again(tmp_path):
+    net = caffe2_nets.dlrm()
+    model, init = net.save(tmp_path)
+
+    def cut(source, name, *flags):
+        harness.transform(source, "--init", init, "--block-op", "Flatten", *flags, "-o", tmp_path / name)
+        return (tmp_path / name).read_bytes()
+
+    as_onnx = cut(model, "onnx.pb", *DLRM_HINTS, *USE_ONNX)
+    inputs = caffe2_nets.draw_dlrm_inputs(5)
+    cases = [Case(inputs, net.run(inputs))]
+    assert check_one_predictor(tmp_path / "onnx.pb", cases, "--init", init, "--as-saved") == 2
+    assert cut(model, "same.pb", *DLRM_HINTS, *USE_ONNX) == as_onnx
+    cut(model, "netdef.pb", *DLRM_HINTS)
+    assert cut(tmp_path / "onnx.pb", "again.pb") == cut(tmp_path / "netdef.pb", "again.pb")
+
+
+def test_what_follows_from_weights_is_computed_from_the_inputs_of_the_model(tmp_path):
+    """An NHWC filter is transposed inside the partition, and the Scale is folded outside it."""
+    ops = [op("Scale", "b", "bias", scale=3.0), op("Conv", ["x", "w", "bias"], "y", kernel=2, order="NHWC")]
+    draw = np.random.default_rng(0).standard_normal
+    net = Net(ops, {"w": draw((4, 2, 2, 3), np.float32), "b": draw(4, np.float32)}, ["x"], ["y"])
+    inputs = {"x": draw((2, 5, 5, 3), np.float32)}
+    check_cut(net, tmp_path, [inputs], "--shape", "x:batch,5,5,3")
+    net.weights["w"] += 1
+    harness.assert_all_close(run_cut(tmp_path / "cut.pb", net, inputs), net.run(inputs))
+
+
+def test_made_up_constants_are_embedded_with_their_own_types(tmp_path):
+    net = Net([op("Reshape", "x", ["y", "old"], shape=[-1, 2])], {}, ["x"], ["y"])
+    check_cut(net, tmp_path, [{"x": np.eye(4, dtype=np.float32)}], "--shape", "x:batch,4")
+    assert set(onnx_judge.describe(tmp_path / "cut.onnx")["initializers"].values()) == {"INT64"}
+
+
+def test_merged_fp16_inputs_leave_one_partition(tmp_path):
+    ops = [op("Relu", "a", "c"), op("Tanh", "b", "d"), op("Add", ["c", "d"], "y")]
+    halves = np.arange(-4, 4, dtype=np.float32).reshape(2, 4) / 2  # which float16 holds exactly
+    flags = ["--shape", "a:8,4", "--shape", "b:8,4", "--max-batch", 8]
+    flags += ["--option", "merge_fp32_inputs_into_fp16=1"]
+    report = check_cut(Net(ops, {}, ["a", "b"], ["y"]), tmp_path, [{"a": halves, "b": -halves}], *flags)
+    assert len(report["partitions"]) == 1
+
+
+def test_an_input_with_no_shape_keeps_only_its_readers_on_the_host(tmp_path):
+    net = Net([op("Relu", "a", "c"), op("Tanh", "b", "d")], {}, ["a", "b"], ["c", "d"])
+    inputs = {"a": np.float32([-1, 2]), "b": np.float32([0.5])}
+    report = check_cut(net, tmp_path, [inputs], "--shape", "a:batch")
+    assert [each["type"] for each in report["host_ops"]] == ["Tanh"]
