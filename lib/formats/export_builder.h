@@ -82,4 +82,8 @@ void nt_export_node(nt_builder *b, const nt_named_node *named);
 /* The same for an operator that ONNX lacks. Returns false if it has no expansion. */
 bool nt_export_expansion(nt_builder *b, const nt_named_node *named);
 
+/* A ScatterND with a reduction, as ScatterElements: ONNX Runtime's threads race in the first when an index is
+ * repeated, and lose updates. Returns false for one that can stay as it is. */
+bool nt_export_reducing_scatter(nt_builder *b, const nt_named_node *named);
+
 #endif

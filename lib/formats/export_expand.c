@@ -60,7 +60,6 @@ static const char *total(nt_builder *b, const char *x)
         b, (nt_build_spec){ .op = "ReduceSum", NT_NAMES(vector), NT_WITH(nt_attr_int("keepdims", 0)) });
 }
 
-/* ScatterND would serve too, but ONNX Runtime's threads race there when an index is repeated. */
 static nt_build_spec scatter_sum(const char *const operands[3])
 {
     static const nt_attr adding = { .name = "reduction", .kind = NT_ATTR_STRING, .count = 3, .s = "add" };
@@ -144,6 +143,51 @@ static void expand_sparse_lengths_sum(nt_builder *b, const nt_named_node *named)
     const char *rows = look_up(b, named);
     bool is_single = named->node->inputs[TABLE]->type.dtype == NT_FLOAT32;
     sum_segments(b, named, is_single ? rows : nt_build_cast(b, rows, NT_FLOAT32));
+}
+
+static const char *flatten(nt_builder *b, const char *x, int64_t axis)
+{
+    return nt_build(b, (nt_build_spec){ .op = "Flatten", NT_NAMES(x), NT_WITH(nt_attr_int("axis", axis)) });
+}
+
+/* Each tuple of indices as one number, in a column. */
+static const char *row_numbers(nt_builder *b, const char *tuples, int64_t width, const char *shape)
+{
+    const char *rows = NULL;
+    for (int64_t axis = 0; axis < width; axis++) {
+        const char *size = slice(b, shape, 0, axis, axis + 1);
+        const char *given = slice(b, tuples, 1, axis, axis + 1);
+        const char *is_negative = with_integer(b, "Less", given, 0);
+        const char *from_end = nt_build_binary(b, "Add", given, size);
+        const char *index = not_negative(
+            b, nt_build(b, (nt_build_spec){ .op = "Where", NT_NAMES(is_negative, from_end, given) }));
+        index = unless(b, nt_build_binary(b, "GreaterOrEqual", index, size), index);
+        rows = rows ? nt_build_binary(b, "Add", nt_build_binary(b, "Mul", rows, size), index) : index;
+    }
+    return rows;
+}
+
+bool nt_export_reducing_scatter(nt_builder *b, const nt_named_node *named)
+{
+    const nt_ir_node *node = named->node;
+    const nt_attr *reduction = nt_attr_find(node->attrs, node->n_attrs, "reduction");
+    const nt_type *indices = &node->inputs[1]->type;
+    int64_t width = indices->dims[indices->rank - 1].value;
+    if (!reduction || strcmp(reduction->s, "none") == 0 || width == 0)
+        return false;
+
+    const char *shape = nt_build_unary(b, "Shape", named->inputs[0]);
+    const char *matrix = flatten(b, named->inputs[0], width);
+    const char *updates = flatten(b, named->inputs[2], indices->rank - 1);
+    const char *rows = row_numbers(b, flatten(b, named->inputs[1], indices->rank - 1), width, shape);
+    const char *places = nt_build_binary(b, "Expand", rows, nt_build_unary(b, "Shape", updates));
+    const char *result = nt_build(
+        b,
+        (nt_build_spec){ .op = "ScatterElements", NT_NAMES(matrix, places, updates), NT_WITH(*reduction) });
+    nt_build_into(
+        b, (nt_build_spec){ .op = "Reshape", NT_NAMES(result, shape), NT_WITH(nt_attr_int("allowzero", 1)) },
+        named->outputs, 1);
+    return true;
 }
 
 typedef struct float_layout {

@@ -10,6 +10,11 @@ static bool is_op(const nt_ir_node *node, const char *name)
     return strcmp(node->op_name, name) == 0;
 }
 
+static nt_dtype input_dtype(const nt_ir_node *node, size_t index)
+{
+    return index < node->n_inputs && node->inputs[index] ? node->inputs[index]->type.dtype : NT_UNDEFINED;
+}
+
 /* Attributes */
 
 static bool has_default_value(const nt_op *op, const nt_attr *attr)
@@ -80,6 +85,7 @@ static const struct {
     { COMMON | BYTES | NT_ONLY(NT_BOOL), " ReduceMax ReduceMin " },
     { BUT_SHORTS, " Clip MatMul Max Min " },
     { BUT_SHORTS | NT_ONLY(NT_BOOL), " Pad " },
+    { BUT_BFLOAT16 & ~NT_ONLY(NT_FLOAT16), " ScatterND " },
     { BUT_BFLOAT16,
       " Abs Add Div Equal Expand Greater GreaterOrEqual Less LessOrEqual Mod Mul Neg Size Sub Tile " },
 };
@@ -199,6 +205,8 @@ static void write_as_typed(nt_builder *b, const nt_named_node *named)
         write_conv_integer_by_channel(b, named);
         return;
     }
+    if (is_op(node, "ScatterND") && nt_export_reducing_scatter(b, named))
+        return;
     /* A float16 Cast that changes nothing confuses ONNX Runtime's own widening. */
     nt_build_spec spec = { .op = "Identity", .inputs = named->inputs, .n_inputs = node->n_inputs };
     if (!is_op(node, "Cast") || node->inputs[0]->type.dtype != node->outputs[0]->type.dtype) {
@@ -214,13 +222,13 @@ static void write_standard(nt_builder *b, const nt_named_node *named)
     nt_dtypes available = kernel_dtypes(node->op_name);
     size_t first_data = is_op(node, "Where") ? 1 : 0;
     for (size_t i = first_data; i < node->n_inputs; i++) {
-        nt_dtype dtype = node->inputs[i] ? node->inputs[i]->type.dtype : NT_UNDEFINED;
+        nt_dtype dtype = input_dtype(node, i);
         if (working_dtype(dtype, available) != dtype)
             named->inputs[i] = nt_build_cast(b, named->inputs[i], working_dtype(dtype, available));
     }
 
     /* Only a first output ever has the type of the data. */
-    nt_dtype data = node->n_inputs > first_data ? node->inputs[first_data]->type.dtype : NT_UNDEFINED;
+    nt_dtype data = input_dtype(node, first_data);
     bool casts_back =
         working_dtype(data, available) != data && node->outputs[0] && node->outputs[0]->type.dtype == data;
     const char *result = named->outputs[0];

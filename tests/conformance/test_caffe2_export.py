@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from caffe2.proto import caffe2_pb2
@@ -10,11 +12,13 @@ from caffe2.python import core, workspace
 import harness
 import onnx_judge
 from caffe2_op_cases import CASES
+from caffe2_sparse_cases import IDS, every_case
 from cuts import SEVERAL, Case, check_one_predictor, draw_blocklist
 from models import caffe2_nets
 from models.caffe2_nets import Net
-from operands import EMPTY_BATCH, SIZES, has_batch
+from operands import EMPTY_BATCH, SIZES, has_batch, weight
 from test_caffe2_ops import SingleOp
+from test_caffe2_sparse import LAYOUTS, varies
 
 DLRM_HINTS = ["--max-batch", 32, "--max-seq", caffe2_nets.MAX_IDS_PER_SAMPLE, "--shape", "dense:32,13"]
 USE_ONNX = ["--option", "use_onnx=1"]
@@ -37,13 +41,41 @@ def check(exported, net, all_inputs):
         harness.assert_all_close(outputs, net.run(inputs))
 
 
-@pytest.mark.parametrize("what", CASES, ids=str)
-def test_single_op(what, tmp_path):
-    all_sizes = [SIZES, {**SIZES, "batch": 1}, EMPTY_BATCH] if has_batch(what.operands) else [SIZES]
-    nets = [SingleOp(what, sizes, tmp_path) for sizes in all_sizes]
+def check_single_op(nets):
+    """The nets differ only in their inputs, so one export serves them all."""
     exported = export(nets[0].model, *nets[0].flags, *nets[0].symbolic())
     for outputs, net in zip(onnx_judge.run(exported, [net.inputs for net in nets]), nets):
         harness.assert_all_close(outputs, net.caffe2())
+
+
+@pytest.mark.parametrize("what", CASES, ids=str)
+def test_single_op(what, tmp_path):
+    all_sizes = [SIZES, {**SIZES, "batch": 1}, EMPTY_BATCH] if has_batch(what.operands) else [SIZES]
+    check_single_op([SingleOp(what, sizes, tmp_path) for sizes in all_sizes])
+
+
+SPARSE_CASES = list(zip(*(every_case(sizes[IDS]) for sizes in LAYOUTS.values())))
+
+
+def settled(what):
+    """For an op that only a run can lower: the refusal's advice, and the case that follows it."""
+    last = what.operands[-1]
+    if what.op.endswith("RowwiseSparse") and last.dims == (1,) and not last.is_weight:
+        return "must be a weight", replace(what, operands=(*what.operands[:-1], weight(last)))
+    if "dense_last_dim" in what.arguments and len(what.operands) == 4:
+        fixed = replace(last, dims=(2, what.arguments["dense_last_dim"]))
+        return "fixed sizes", replace(what, operands=(*what.operands[:-1], fixed))
+    return None, what
+
+
+@pytest.mark.parametrize("by_layout", SPARSE_CASES, ids=lambda by_layout: str(by_layout[0]))
+def test_sparse_op(by_layout, tmp_path):
+    advice, _ = settled(by_layout[0])
+    if advice:
+        with pytest.raises(harness.CommandError, match=advice):
+            check_single_op([SingleOp(by_layout[0], LAYOUTS["full"], tmp_path)])
+    nets = [SingleOp(settled(what)[1], sizes, tmp_path) for what, sizes in zip(by_layout, LAYOUTS.values())]
+    check_single_op(nets if varies(by_layout[0]) else nets[:1])
 
 
 def run_cut(cut, net, inputs):

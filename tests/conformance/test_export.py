@@ -48,3 +48,27 @@ def test_case(case, tmp_path):
             np.testing.assert_allclose(got, wanted, rtol=RELATIVE_TOLERANCE, atol=ABSOLUTE_TOLERANCE)
         else:
             np.testing.assert_array_equal(got, wanted)
+
+
+def test_repeated_indices_lose_no_update_on_many_threads(tmp_path):
+    model, exported = tmp_path / "model.onnx", tmp_path / "exported.onnx"
+    text = """<ir_version: 10, opset_import: ["": 21]>
+        scatter (float[2,3,64] x, int64[n,2] places, float[n,64] updates) => (float[2,3,64] y) {
+            y = ScatterND<reduction = "add">(x, places, updates)
+        }"""
+    onnx.save(onnx.parser.parse_model(text), model)
+    harness.transform(model, "--export-onnx", exported)
+    session = onnx_runtime.open_session(exported, threads=4)
+    count = 30000
+    inputs = {
+        "x": np.zeros((2, 3, 64), np.float32),
+        "places": np.tile([[1, -2], [-1, 1]], (count // 2, 1)),
+        "updates": np.ones((count, 64), np.float32),
+    }
+    expected = inputs["x"].copy()
+    expected[1, 1] = count
+    for _ in range(20):
+        np.testing.assert_array_equal(session.run(None, inputs)[0], expected)
+    inputs["places"][0] = [0, 3]
+    with pytest.raises(Exception, match="out of data bounds"):
+        session.run(None, inputs)
