@@ -1,27 +1,38 @@
-/* Replaces each Onnxifi op with the ops that it holds, so that a transformed net is cut afresh. */
+/* Replaces each Onnxifi op with the ops that it holds, so that a transformed net is cut afresh. It also gives
+ * the model its own copy of each nested graph, for the other passes to edit. */
+#include "ir/free_names.h"
 #include "passes/pass.h"
 
-static nt_status add_body(nt_rewrite *rw, const nt_net_op *cut, nt_list *ops)
+static nt_status add_op(nt_rewrite *rw, const nt_net_op *op, const nt_net_op *cut, nt_list *ops)
 {
-    for (size_t i = 0; i < cut->n_body; i++) {
-        NT_TRY(nt_list_push(&rw->model->arena, ops, cut->body[i]));
-        if (!rw->remembers_cuts)
-            continue;
-        nt_op_draft *draft = NULL;
-        NT_TRY(nt_model_edit_op(rw->model, ops, ops->count - 1, &draft));
-        draft->detail.cut = cut;
+    NT_TRY(nt_list_push(&rw->model->arena, ops, op));
+    bool has_graphs = nt_next_graphs(op, &(size_t){ 0 });
+    if (!has_graphs && !(cut && rw->remembers_cuts))
+        return NT_OK;
+    nt_op_draft *draft = NULL;
+    NT_TRY(nt_model_edit_op(rw->model, ops, ops->count - 1, &draft));
+    draft->detail.cut = rw->remembers_cuts ? cut : NULL;
+    return has_graphs ? nt_model_edit_graphs(rw->model, draft, &rw->arena, &rw->graphs) : NT_OK;
+}
+
+static nt_status dissolve(nt_rewrite *rw, nt_net_graph *graph)
+{
+    nt_list before = graph->ops;
+    graph->ops = (nt_list){ 0 };
+    for (size_t i = 0; i < before.count; i++) {
+        const nt_net_op *op = before.items[i];
+        if (!op->backend)
+            NT_TRY(add_op(rw, op, NULL, &graph->ops));
+        for (size_t k = 0; k < op->n_body; k++)
+            NT_TRY(add_op(rw, op->body[k], op, &graph->ops));
     }
     return NT_OK;
 }
 
 nt_status nt_pass_dissolve(nt_rewrite *rw)
 {
-    nt_list *ops = &rw->model->graph.ops;
-    nt_list before = *ops;
-    *ops = (nt_list){ 0 };
-    for (size_t i = 0; i < before.count; i++) {
-        const nt_net_op *op = before.items[i];
-        NT_TRY(op->backend ? add_body(rw, op, ops) : nt_list_push(&rw->model->arena, ops, op));
-    }
+    NT_TRY(nt_list_push(&rw->arena, &rw->graphs, &rw->model->graph));
+    for (size_t i = 0; i < rw->graphs.count; i++)
+        NT_TRY(dissolve(rw, rw->graphs.items[i]));
     return NT_OK;
 }

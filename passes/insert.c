@@ -8,7 +8,7 @@ nt_status nt_inserter_begin(nt_rewrite *rw, size_t most_ops, nt_inserter *insert
     if (rw->model->format == NT_FORMAT_ONNX && nt_model_opset(rw->model, NULL) == 0)
         return nt_fail(NT_ERR_UNSUPPORTED, "float16 inputs need a model that imports ONNX's own domain");
     NT_TRY(nt_names_collect(&rw->arena, rw->model, &inserter->names));
-    return nt_reserve_positions(rw->model, most_ops, &inserter->next_position);
+    return nt_reserve_positions(rw, most_ops, &inserter->next_position);
 }
 
 nt_status nt_insert_name(nt_inserter *inserter, const char **name, const char *format, ...)

@@ -1,6 +1,7 @@
 core_sources += files(
   'bound_shapes.c',
   'cut.c',
+  'debug_dump.c',
   'dissolve.c',
   'enforce_fp16.c',
   'filter.c',
@@ -13,6 +14,7 @@ core_sources += files(
   'pipeline.c',
   'record_shapes.c',
   'report.c',
+  'scope_bodies.c',
   'sort.c',
   'split_sparse.c',
   'ssa.c',

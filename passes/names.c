@@ -69,3 +69,46 @@ nt_status nt_names_take(nt_names *names, const char *wanted, const char **name)
     } while (nt_name_map_get(&names->taken, *name));
     return note(names, *name);
 }
+
+static const char *renamed(const nt_name_map *renames, const char *name)
+{
+    const char *other = nt_name_map_get(renames, name);
+    return other ? other : name;
+}
+
+static nt_status rename_ports(nt_model *model, nt_list *ports, const nt_name_map *renames)
+{
+    for (size_t i = 0; i < ports->count; i++) {
+        nt_net_port *port = nt_arena_copy(&model->arena, ports->items[i], 1, sizeof *port);
+        if (!port)
+            return NT_ERR_MEMORY;
+        port->port.name = renamed(renames, port->port.name);
+        port->value = renamed(renames, port->value);
+        ports->items[i] = port;
+    }
+    return NT_OK;
+}
+
+static nt_status rename_in_graph(nt_model *model, nt_net_graph *graph, const nt_name_map *renames)
+{
+    for (size_t i = 0; i < graph->ops.count; i++) {
+        nt_op_draft *draft = NULL;
+        NT_TRY(nt_model_edit_op(model, &graph->ops, i, &draft));
+        for (size_t k = 0; k < draft->op.n_inputs; k++)
+            draft->inputs[k] = renamed(renames, draft->inputs[k]);
+        for (size_t k = 0; k < draft->op.n_outputs; k++)
+            draft->outputs[k] = renamed(renames, draft->outputs[k]);
+        NT_TRY(nt_rename_in_bodies(model, &draft->op, renames));
+    }
+    return rename_ports(model, &graph->outputs, renames);
+}
+
+nt_status nt_rename_in_bodies(nt_model *model, const nt_net_op *op, const nt_name_map *renames)
+{
+    size_t position = 0;
+    for (const nt_attr *attr; (attr = nt_next_graphs(op, &position));) {
+        for (size_t i = 0; i < attr->count; i++)
+            NT_TRY(rename_in_graph(model, (nt_net_graph *)attr->graphs[i], renames));
+    }
+    return NT_OK;
+}

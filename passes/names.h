@@ -15,4 +15,7 @@ nt_status nt_names_collect(nt_arena *arena, nt_model *model, nt_names *names);
  */
 nt_status nt_names_take(nt_names *names, const char *wanted, const char **name);
 
+/* Renames every mention, at any depth, in an op's nested graphs, which must be the model's own. */
+nt_status nt_rename_in_bodies(nt_model *model, const nt_net_op *op, const nt_name_map *renames);
+
 #endif

@@ -12,12 +12,15 @@ static int64_t position_of(const nt_model *model, const nt_net_op *op)
     return attr && attr->kind == NT_ATTR_INT ? attr->i : NT_UNKNOWN;
 }
 
-nt_status nt_reserve_positions(const nt_model *model, size_t count, int64_t *first)
+nt_status nt_reserve_positions(const nt_rewrite *rw, size_t count, int64_t *first)
 {
     int64_t largest = -1;
-    for (size_t i = 0; i < model->graph.ops.count; i++) {
-        int64_t position = position_of(model, model->graph.ops.items[i]);
-        largest = position > largest ? position : largest;
+    for (size_t g = 0; g < rw->graphs.count; g++) {
+        const nt_list *ops = &((const nt_net_graph *)rw->graphs.items[g])->ops;
+        for (size_t i = 0; i < ops->count; i++) {
+            int64_t position = position_of(rw->model, ops->items[i]);
+            largest = position > largest ? position : largest;
+        }
     }
     if (!nt_add_i64(largest, (int64_t)count + 1, &(int64_t){ 0 }))
         return nt_fail(NT_ERR_GRAPH, "an op's net_pos is too large to number the others on from");
@@ -25,29 +28,37 @@ nt_status nt_reserve_positions(const nt_model *model, size_t count, int64_t *fir
     return NT_OK;
 }
 
-nt_status nt_pass_op_index(nt_rewrite *rw)
+static nt_status number_ops(nt_rewrite *rw, nt_list *ops, nt_name_map *used, int64_t *next)
 {
-    nt_list *ops = &rw->model->graph.ops;
-    int64_t next = 0;
-    NT_TRY(nt_reserve_positions(rw->model, ops->count, &next));
     int64_t *positions = nt_arena_alloc(&rw->arena, ops->count, sizeof *positions);
     if (!positions)
         return NT_ERR_MEMORY;
-
-    nt_name_map used = { .arena = &rw->arena };
     for (size_t i = 0; i < ops->count; i++) {
         const nt_net_op *op = ops->items[i];
         int64_t *position = &positions[i];
         *position = position_of(rw->model, op);
-        if (*position < 0 || nt_name_map_get_bytes(&used, position, sizeof *position))
-            *position = next++;
+        if (*position < 0 || nt_name_map_get_bytes(used, position, sizeof *position))
+            *position = (*next)++;
         else
-            NT_TRY(nt_name_map_put_bytes(&used, position, sizeof *position, op));
+            NT_TRY(nt_name_map_put_bytes(used, position, sizeof *position, op));
         if (*position == op->net_pos)
             continue;
         nt_op_draft *draft = NULL;
         NT_TRY(nt_model_edit_op(rw->model, ops, i, &draft));
         draft->op.net_pos = *position;
     }
+    return NT_OK;
+}
+
+nt_status nt_pass_op_index(nt_rewrite *rw)
+{
+    size_t count = 0;
+    for (size_t g = 0; g < rw->graphs.count; g++)
+        count += ((const nt_net_graph *)rw->graphs.items[g])->ops.count;
+    int64_t next = 0;
+    NT_TRY(nt_reserve_positions(rw, count, &next));
+    nt_name_map used = { .arena = &rw->arena };
+    for (size_t g = 0; g < rw->graphs.count; g++)
+        NT_TRY(number_ops(rw, &((nt_net_graph *)rw->graphs.items[g])->ops, &used, &next));
     return NT_OK;
 }

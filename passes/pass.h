@@ -25,10 +25,12 @@ typedef struct nt_rewrite {
     nt_model *model;     /* derived from the net's, so the passes may edit it */
     bool remembers_cuts; /* ops that are taken out of an Onnxifi op point back to it */
 
+    nt_list graphs; /* of nt_net_graph: the main one, and each nested one after the one that holds it */
     nt_name_map given_names; /* from a name that a pass has made up to the one that it stands for */
 
     /* A transform's alone. */
     nt_env env;
+    size_t n_dumps;
     const nt_shape_hints *hints;
     const nt_blocklist *blocklist;
     nt_lowered *lowered;    /* from bound shape inference on; the net as it was before it is fused */
@@ -39,6 +41,7 @@ typedef struct nt_rewrite {
 
 nt_status nt_pass_take_hints(nt_rewrite *rw);
 nt_status nt_pass_dissolve(nt_rewrite *rw);
+nt_status nt_pass_scope_bodies(nt_rewrite *rw);
 nt_status nt_pass_ssa(nt_rewrite *rw);
 nt_status nt_pass_op_index(nt_rewrite *rw);
 nt_status nt_pass_sort(nt_rewrite *rw);
@@ -65,7 +68,7 @@ nt_status nt_rewrite_lower(nt_rewrite *rw);
 nt_status nt_invent_shapes(nt_rewrite *rw, bool *has_added);
 
 /* The first of `count` positions after the largest that an op of the model has. */
-nt_status nt_reserve_positions(const nt_model *model, size_t count, int64_t *first);
+nt_status nt_reserve_positions(const nt_rewrite *rw, size_t count, int64_t *first);
 
 /* The edge's name and type, with bounds, copied into `arena`. */
 nt_status nt_describe_edge(nt_rewrite *rw, nt_arena *arena, const nt_edge *edge, nt_port *port);
@@ -73,6 +76,12 @@ nt_status nt_describe_edge(nt_rewrite *rw, nt_arena *arena, const nt_edge *edge,
 /* These set model->shapes, and an Onnxifi op's batch_shapes. */
 nt_status nt_record_all_shapes(nt_rewrite *rw, nt_model *model);
 nt_status nt_record_batch_shapes(nt_rewrite *rw, const nt_stage *stage, nt_op_detail *detail);
+
+/* Hints the type and shape of the workspace's tensor of that name, if it has one. */
+nt_status nt_hint_as_stored(nt_workspace *ws, nt_model *model, const char *name);
+
+/* Does what the option debug_dir asks for. */
+nt_status nt_debug_dump(nt_rewrite *rw, const char *pass);
 
 nt_status nt_report_create(const nt_rewrite *rw, nt_report **report);
 

@@ -20,6 +20,7 @@ typedef struct pass {
 /* These make any net one that the others can work on. The predictor runs them too. */
 static const pass flattening[] = {
     { "dissolve", nt_pass_dissolve, VALIDATE_NEVER },
+    { "scope-bodies", nt_pass_scope_bodies, VALIDATE_NEVER },
     { "ssa", nt_pass_ssa, VALIDATE_NEVER },
     { "op-index", nt_pass_op_index, VALIDATE_NEVER },
     { "sort", nt_pass_sort, VALIDATE_NEVER },
@@ -48,6 +49,7 @@ static nt_status run_passes(nt_rewrite *rw, const pass *passes, size_t count)
     bool is_asked = rw->env.settings.number[NT_OPTION_VALIDATE];
     for (const pass *p = passes; p < passes + count; p++) {
         NT_TRY(p->run(rw));
+        NT_TRY(nt_debug_dump(rw, p->name));
         if (p->validation == VALIDATE_NEVER || (p->validation == VALIDATE_IF_ASKED && !is_asked))
             continue;
         nt_status status = nt_model_validate(rw->ws, rw->model);
@@ -101,6 +103,7 @@ static nt_status transform(nt_rewrite *rw, nt_model *model, const nt_options *op
     NT_TRY(nt_settings_resolve(rw->env.ctx, options, &rw->arena, &rw->env.settings));
     NT_TRY(nt_model_derive(model, &rw->model));
     NT_TRY(nt_pass_take_hints(rw));
+    NT_TRY(nt_debug_dump(rw, "given"));
     NT_TRY(flatten(rw));
     NT_TRY(run_passes(rw, cutting, NT_COUNT_OF(cutting)));
     NT_TRY(remember_options(&rw->env.settings, rw->model));

@@ -33,19 +33,24 @@ static nt_status place_with_ancestors(const nt_vertex *vertex, visit *visits, nt
     return NT_OK;
 }
 
-nt_status nt_pass_sort(nt_rewrite *rw)
+static nt_status sort(nt_rewrite *rw, nt_net_graph *graph)
 {
-    if (rw->model->format != NT_FORMAT_ONNX)
-        return NT_OK;
     nt_flow flow;
-    NT_TRY(nt_flow_of_model(&rw->arena, rw->model, &flow));
+    NT_TRY(nt_flow_of_graph(&rw->arena, rw->model->format, graph, &flow));
     visit *visits = nt_arena_alloc(&rw->arena, flow.n_vertices, sizeof *visits);
     if (!visits)
         return NT_ERR_MEMORY;
     size_t n_placed = 0;
     for (size_t i = 0; i < flow.n_vertices; i++) {
         if (!visits[i].is_placed)
-            NT_TRY(place_with_ancestors(&flow.vertices[i], visits, &rw->model->graph.ops, &n_placed));
+            NT_TRY(place_with_ancestors(&flow.vertices[i], visits, &graph->ops, &n_placed));
     }
+    return NT_OK;
+}
+
+nt_status nt_pass_sort(nt_rewrite *rw)
+{
+    for (size_t i = 0; rw->model->format == NT_FORMAT_ONNX && i < rw->graphs.count; i++)
+        NT_TRY(sort(rw, rw->graphs.items[i]));
     return NT_OK;
 }

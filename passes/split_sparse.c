@@ -141,7 +141,7 @@ nt_status nt_pass_split_sparse(nt_rewrite *rw)
     splitter s = { .rw = rw };
     NT_TRY(nt_flow_of_model(&rw->arena, rw->model, &s.flow));
     NT_TRY(nt_names_collect(&rw->arena, rw->model, &s.names));
-    NT_TRY(nt_reserve_positions(rw->model, n_pruned, &s.next_position));
+    NT_TRY(nt_reserve_positions(rw, n_pruned, &s.next_position));
     for (size_t i = 0; i < s.flow.n_vertices; i++)
         NT_TRY(add_op(&s, &s.flow.vertices[i]));
     *ops = s.ops;

@@ -2,7 +2,6 @@
  *
  * It renames as little as it can. What comes from outside keeps its name, and otherwise the last write does,
  * so inputs, weights, outputs and hints go on meaning what they did. */
-#include "ir/free_names.h"
 #include "passes/names.h"
 #include "passes/pass.h"
 
@@ -20,7 +19,8 @@ typedef struct renamer {
     nt_arena *arena;
     nt_list blobs; /* in order of first mention */
     nt_name_map by_name;
-    nt_names names;
+    nt_net_graph *graph;
+    nt_names *names;
 } renamer;
 
 static nt_status find_blob(renamer *r, const char *name, bool is_read, blob **found)
@@ -38,9 +38,6 @@ static nt_status find_blob(renamer *r, const char *name, bool is_read, blob **fo
 
 static nt_status survey_op(renamer *r, const nt_net_op *op)
 {
-    if (nt_next_graphs(op, &(size_t){ 0 }))
-        return nt_fail(NT_ERR_UNSUPPORTED, "%s holds a nested net, and Caffe2 control flow is not supported",
-                       nt_net_op_label(op).text);
     blob *b = NULL;
     for (size_t i = 0; i < op->n_inputs; i++) {
         NT_TRY(find_blob(r, op->inputs[i], true, &b));
@@ -49,7 +46,7 @@ static nt_status survey_op(renamer *r, const nt_net_op *op)
     for (size_t i = 0; i < op->n_outputs; i++) {
         NT_TRY(find_blob(r, op->outputs[i], false, &b));
         b->writes_left++;
-        b->is_result = i == 0 && *b->name;
+        b->is_result = (i == 0 || op->detail->is_scoped) && *b->name;
     }
     return NT_OK;
 }
@@ -57,8 +54,8 @@ static nt_status survey_op(renamer *r, const nt_net_op *op)
 /* An input that has a shape is one that callers give, even if the net overwrites it unread. */
 static nt_status survey_inputs(renamer *r)
 {
-    for (size_t i = 0; i < r->model->graph.inputs.count; i++) {
-        const nt_net_port *input = r->model->graph.inputs.items[i];
+    for (size_t i = 0; i < r->graph->inputs.count; i++) {
+        const nt_net_port *input = r->graph->inputs.items[i];
         if (input->port.rank != NT_UNKNOWN || nt_hint_set_shape(&r->model->hints, input->value))
             NT_TRY(find_blob(r, input->value, true, &(blob *){ 0 }));
     }
@@ -68,7 +65,7 @@ static nt_status survey_inputs(renamer *r)
 /* Caffe2 nets often leave out external_input, external_output or both. */
 static nt_status infer_missing_ports(const renamer *r)
 {
-    nt_net_graph *graph = &r->model->graph;
+    nt_net_graph *graph = r->graph;
     bool lacks_inputs = graph->inputs.count == 0;
     bool lacks_outputs = graph->outputs.count == 0;
     for (size_t i = 0; i < r->blobs.count; i++) {
@@ -83,12 +80,23 @@ static nt_status infer_missing_ports(const renamer *r)
 
 static nt_status ensure_draft(const renamer *r, size_t index, nt_op_draft **draft)
 {
-    return *draft ? NT_OK : nt_model_edit_op(r->model, &r->model->graph.ops, index, draft);
+    return *draft ? NT_OK : nt_model_edit_op(r->model, &r->graph->ops, index, draft);
+}
+
+/* The bodies of an If or While use the names of its operands. An output's comes first: see nt_op_detail. */
+static nt_status follow_operands(const renamer *r, const nt_net_op *before, const nt_net_op *after)
+{
+    nt_name_map renames = { .arena = r->arena };
+    for (size_t i = 0; i < before->n_inputs; i++)
+        NT_TRY(nt_name_map_put(&renames, before->inputs[i], after->inputs[i]));
+    for (size_t i = 0; i < before->n_outputs; i++)
+        NT_TRY(nt_name_map_put(&renames, before->outputs[i], after->outputs[i]));
+    return nt_rename_in_bodies(r->model, after, &renames);
 }
 
 static nt_status rename_op(renamer *r, size_t index)
 {
-    const nt_net_op *op = r->model->graph.ops.items[index];
+    const nt_net_op *op = r->graph->ops.items[index];
     nt_op_draft *draft = NULL;
     for (size_t i = 0; i < op->n_inputs; i++) {
         const blob *b = nt_name_map_get(&r->by_name, op->inputs[i]);
@@ -105,18 +113,19 @@ static nt_status rename_op(renamer *r, size_t index)
         if (r->rw->env.settings.number[NT_OPTION_SSA_REWRITTEN])
             return nt_fail(NT_ERR_GRAPH,
                            "predictor_net_ssa_rewritten is set, but '%s' has more than one value", b->name);
-        NT_TRY(nt_names_take(&r->names, b->name, &b->current));
-        NT_TRY(nt_name_map_put(&r->rw->given_names, b->current, b->name));
+        NT_TRY(nt_names_take(r->names, b->name, &b->current));
+        const char *given = nt_name_map_get(&r->rw->given_names, b->name);
+        NT_TRY(nt_name_map_put(&r->rw->given_names, b->current, given ? given : b->name));
         NT_TRY(ensure_draft(r, index, &draft));
         draft->outputs[i] = b->current;
     }
-    return NT_OK;
+    return draft && op->detail->is_scoped ? follow_operands(r, op, &draft->op) : NT_OK;
 }
 
 /* An output that overwrites an input keeps its name for callers, and has another inside. */
 static nt_status redirect_outputs(const renamer *r)
 {
-    nt_list *outputs = &r->model->graph.outputs;
+    nt_list *outputs = &r->graph->outputs;
     for (size_t i = 0; i < outputs->count; i++) {
         const nt_net_port *output = outputs->items[i];
         const blob *b = nt_name_map_get(&r->by_name, output->value);
@@ -131,18 +140,31 @@ static nt_status redirect_outputs(const renamer *r)
     return NT_OK;
 }
 
+static nt_status rename_graph(nt_rewrite *rw, nt_names *names, nt_net_graph *graph)
+{
+    renamer r = { .rw = rw,
+                  .model = rw->model,
+                  .arena = &rw->arena,
+                  .by_name = { .arena = &rw->arena },
+                  .graph = graph,
+                  .names = names };
+    NT_TRY(survey_inputs(&r));
+    for (size_t i = 0; i < graph->ops.count; i++)
+        NT_TRY(survey_op(&r, graph->ops.items[i]));
+    if (graph == &rw->model->graph)
+        NT_TRY(infer_missing_ports(&r));
+    for (size_t i = 0; i < graph->ops.count; i++)
+        NT_TRY(rename_op(&r, i));
+    return redirect_outputs(&r);
+}
+
 nt_status nt_pass_ssa(nt_rewrite *rw)
 {
     if (rw->model->format != NT_FORMAT_CAFFE2)
         return NT_OK;
-    const nt_list *ops = &rw->model->graph.ops;
-    renamer r = { .rw = rw, .model = rw->model, .arena = &rw->arena, .by_name = { .arena = &rw->arena } };
-    NT_TRY(survey_inputs(&r));
-    for (size_t i = 0; i < ops->count; i++)
-        NT_TRY(survey_op(&r, ops->items[i]));
-    NT_TRY(infer_missing_ports(&r));
-    NT_TRY(nt_names_collect(&rw->arena, rw->model, &r.names));
-    for (size_t i = 0; i < ops->count; i++)
-        NT_TRY(rename_op(&r, i));
-    return redirect_outputs(&r);
+    nt_names names;
+    NT_TRY(nt_names_collect(&rw->arena, rw->model, &names));
+    for (size_t i = 0; i < rw->graphs.count; i++)
+        NT_TRY(rename_graph(rw, &names, rw->graphs.items[i]));
+    return NT_OK;
 }

@@ -151,9 +151,9 @@ static nt_status list_weights(nt_rewrite *rw, nt_name_map *weights)
     return NT_OK;
 }
 
-static nt_status hint_as_stored(const nt_rewrite *rw, const char *name)
+nt_status nt_hint_as_stored(nt_workspace *ws, nt_model *model, const char *name)
 {
-    nt_tensor *stored = nt_workspace_find(rw->ws, name);
+    nt_tensor *stored = nt_workspace_find(ws, name);
     if (!stored)
         return NT_OK;
     const nt_view *view = &stored->view;
@@ -162,7 +162,7 @@ static nt_status hint_as_stored(const nt_rewrite *rw, const char *name)
                      .rank = view->rank,
                      .dims = view->dims,
                      .quantization = view->quantization };
-    nt_status status = nt_hint_set_put_shape(&rw->model->arena, &rw->model->hints, &hint);
+    nt_status status = nt_hint_set_put_shape(&model->arena, &model->hints, &hint);
     nt_tensor_release(stored);
     return status;
 }
@@ -180,7 +180,7 @@ static nt_status take_weight_names(nt_rewrite *rw)
     for (size_t i = 0; i < reads.count; i++) {
         const char *name = ((const nt_free_name *)reads.items[i])->name;
         if (!nt_name_map_get(&weights, name) && !nt_hint_set_shape(&rw->model->hints, name))
-            NT_TRY(hint_as_stored(rw, name));
+            NT_TRY(nt_hint_as_stored(rw->ws, rw->model, name));
     }
     return NT_OK;
 }

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "eval/bind.h"
+#include "eval/control.h"
 #include "eval/fold.h"
 #include "ir/free_names.h"
 #include "lower/lower.h"
@@ -171,8 +172,21 @@ static nt_status lower_typed(nt_lowered *lowered, nt_lowered_op *result)
     return accept(lowered, result, l.outputs);
 }
 
+static nt_status lower_control(nt_lowered *lowered, nt_lowered_op *result)
+{
+    nt_status status = nt_lower_control(lowered, result);
+    if (status == NT_ERR_UNSUPPORTED)
+        return keep_foreign(lowered, result);
+    result->state = NT_OP_CONTROL;
+    result->first_node = lowered->graph->nodes.count;
+    result->host_only = "it holds a nested graph, which backends can't read";
+    return status;
+}
+
 static nt_status lower_vertex(nt_lowered *lowered, nt_lowered_op *result)
 {
+    if (nt_is_control(result->vertex->op, lowered->model->format))
+        return lower_control(lowered, result);
     const nt_edge *untyped = find_untyped_read(lowered, result->vertex);
     if (!untyped)
         return lower_typed(lowered, result);
@@ -187,7 +201,7 @@ static nt_status lower_vertex(nt_lowered *lowered, nt_lowered_op *result)
     return status == NT_OK ? defer(lowered, result) : keep_foreign(lowered, result);
 }
 
-static nt_status walk(nt_lowered *lowered)
+nt_status nt_lowered_walk(nt_lowered *lowered)
 {
     for (size_t i = 0; i < lowered->flow.n_vertices; i++) {
         nt_lowered_op *result = &lowered->ops[i];
@@ -255,13 +269,29 @@ static nt_status lower_model(nt_lowered *lowered, nt_workspace *ws)
     NT_TRY(note_declared(lowered, &net->outputs));
     NT_TRY(note_declared(lowered, &net->inputs));
     NT_TRY(nt_bind_sources(lowered, ws));
-    return walk(lowered);
+    return nt_lowered_walk(lowered);
 }
 
 nt_status nt_lower_model(nt_workspace *ws, const nt_model *model, nt_lowered **lowered)
 {
     NT_TRY(begin(model, lowered));
     return finish(lower_model(*lowered, ws), lowered);
+}
+
+nt_status nt_lowered_begin_body(const nt_lowered *outer, const nt_net_graph *graph, nt_lowered **body)
+{
+    nt_arena *arena = &outer->graph->arena;
+    nt_lowered start = { .model = outer->model,
+                         .graph = outer->graph,
+                         .declared = { .arena = arena },
+                         .depth = outer->depth + 1 };
+    *body = nt_arena_copy(arena, &start, 1, sizeof start);
+    if (!*body)
+        return NT_ERR_MEMORY;
+    NT_TRY(nt_flow_of_graph(arena, outer->model->format, graph, &(*body)->flow));
+    NT_TRY(allocate_tables(*body));
+    NT_TRY(note_declared(*body, &graph->declared));
+    return note_declared(*body, &graph->outputs);
 }
 
 /* What is not an input of the part is a constant of the whole. */
@@ -295,7 +325,7 @@ static nt_status lower_part(nt_lowered *part, const nt_lowered *whole, const nt_
         NT_TRY(nt_list_push(arena, &part->inputs, edge));
     }
     NT_TRY(borrow_constants(part, whole));
-    return walk(part);
+    return nt_lowered_walk(part);
 }
 
 nt_status nt_lower_part(const nt_lowered *whole, const nt_list *ops, const nt_list *inputs,

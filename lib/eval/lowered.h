@@ -8,6 +8,7 @@
 typedef enum nt_op_state {
     NT_OP_LOWERED,
     NT_OP_FOLDED,  /* it reads only constants, and its results are constants */
+    NT_OP_CONTROL, /* it runs nested graphs; see control.h */
     NT_OP_FOREIGN, /* the library can't run it, so it is one foreign node */
     NT_OP_DEFERRED /* a type, rank or size is missing, so it has no nodes until a run */
 } nt_op_state;
@@ -17,6 +18,7 @@ typedef struct nt_lowered_op {
     nt_op_state state;
     size_t first_node; /* its nodes in graph->nodes, some of them perhaps folded */
     size_t end_node;
+    const struct nt_control *control;
     bool is_shaped_by_data;
     uint32_t needed_data;    /* if it is deferred: a bit for each input that must be a constant */
     const char *unsupported; /* why it is foreign */
@@ -31,6 +33,7 @@ typedef struct nt_lowered {
     nt_ir_value **values; /* as flow.edges; NULL for a result that nothing reads and no node computes */
     nt_list inputs;       /* of nt_edge: what each run is given */
     nt_name_map declared; /* of nt_port: the types that the file gives */
+    int depth;            /* of the graphs around it */
 } nt_lowered;
 
 /* Lowers a valid model that has no Onnxifi ops, under its hints and with the weights that `ws` now holds. */
@@ -47,6 +50,11 @@ typedef struct nt_part_input {
  */
 nt_status nt_lower_part(const nt_lowered *whole, const nt_list *ops, const nt_list *inputs,
                         const nt_part_input *given, const nt_list *outputs, nt_lowered **part);
+
+/* A nested graph is lowered in two steps, between which the caller binds the names that it doesn't write. It
+ * lives in the core graph of `outer`, and is never destroyed by itself. */
+nt_status nt_lowered_begin_body(const nt_lowered *outer, const nt_net_graph *graph, nt_lowered **body);
+nt_status nt_lowered_walk(nt_lowered *lowered);
 
 void nt_lowered_destroy(nt_lowered *lowered);
 

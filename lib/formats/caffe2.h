@@ -26,7 +26,7 @@ const NtCaffe2__Arg *nt_caffe2_find_arg(NtCaffe2__Arg *const *args, size_t count
 
 /* Whether an op's argument is a marker, and so no attribute of the IR. */
 bool nt_caffe2_is_net_pos(const void *arg);
-bool nt_caffe2_is_pin(const void *arg);
+bool nt_caffe2_is_op_marker(const void *arg); /* any other */
 
 /* caffe2_tensor.c */
 

@@ -31,9 +31,10 @@ bool nt_caffe2_is_net_pos(const void *arg)
     return is_named(m, NT_MARKER_NET_POS) && m->has_i && m->i >= 0;
 }
 
-bool nt_caffe2_is_pin(const void *arg)
+bool nt_caffe2_is_op_marker(const void *arg)
 {
-    return is_named(arg, NT_MARKER_PINNED);
+    return is_named(arg, NT_MARKER_PINNED) || is_named(arg, NT_MARKER_SEEDED) ||
+           is_named(arg, NT_MARKER_CONDITION);
 }
 
 static nt_status read_bodies(nt_reader *r, NtCaffe2__Net *const *nets, size_t count, nt_attr *attr)
@@ -80,18 +81,42 @@ static nt_status read_arg(nt_reader *r, const NtCaffe2__Arg *m, nt_read_op *op, 
     return NT_OK;
 }
 
+static nt_status read_scope(nt_reader *r, const NtCaffe2__Op *message, nt_read_op *op)
+{
+    const NtCaffe2__Arg *seeded = op_arg(message, NT_MARKER_SEEDED);
+    const NtCaffe2__Arg *condition = op_arg(message, NT_MARKER_CONDITION);
+    if (!seeded)
+        return NT_OK;
+    if ((uint64_t)seeded->i >= message->n_input || (uint64_t)seeded->i > message->n_output ||
+        (condition && (uint64_t)condition->i >= message->n_output))
+        return nt_fail(NT_ERR_FORMAT, "its " NT_MARKER_SEEDED " or " NT_MARKER_CONDITION " is out of range");
+    op->detail.is_scoped = true;
+    op->detail.n_seeded = (size_t)seeded->i;
+    if (!condition)
+        return NT_OK;
+    const char **inputs =
+        nt_arena_copy(r->arena, (const void *)op->op.inputs, op->op.n_inputs, sizeof *inputs);
+    if (!inputs)
+        return NT_ERR_MEMORY;
+    inputs[0] = "";
+    op->op.inputs = inputs;
+    op->detail.writes_condition = true;
+    op->detail.condition = (size_t)condition->i;
+    return NT_OK;
+}
+
 static nt_status read_args(nt_reader *r, const NtCaffe2__Op *message, nt_read_op *op)
 {
     for (size_t i = 0; i < message->n_arg; i++) {
         const NtCaffe2__Arg *arg = message->arg[i];
         if (nt_caffe2_is_net_pos(arg))
             op->op.net_pos = op->op.net_pos < 0 ? arg->i : op->op.net_pos;
-        else if (nt_caffe2_is_pin(arg))
+        else if (is_named(arg, NT_MARKER_PINNED))
             op->detail.is_pinned = arg->i == 1;
-        else
+        else if (!nt_caffe2_is_op_marker(arg))
             NT_TRY(read_arg(r, arg, op, message->n_arg));
     }
-    return NT_OK;
+    return read_scope(r, message, op);
 }
 
 /* Whether the argument, if there is one, lists exactly these names. */
@@ -227,8 +252,10 @@ static nt_status read_net(nt_reader *r, const NtCaffe2__Net *message, bool is_ma
         NT_TRY(nt_name_map_put(&values, copy->output[0], copy->input[0]));
     }
     NT_TRY(read_ports(r, message->external_output, message->n_external_output, &values, &graph->outputs));
-    for (size_t i = 0; i < n_ops; i++)
-        NT_TRY(read_op(r, message->op[i], is_main, &graph->ops));
+    for (size_t i = 0; i < n_ops; i++) {
+        if (!op_arg(message->op[i], NT_MARKER_SEED))
+            NT_TRY(read_op(r, message->op[i], is_main, &graph->ops));
+    }
     return NT_OK;
 }
 

@@ -91,7 +91,7 @@ static nt_status update_bodies(nt_writer *w, const nt_net_op *op, nt_list *args)
         if (!arg)
             return NT_ERR_MEMORY;
         bool holds_graphs =
-            (arg->n || arg->n_nets > 0) && !nt_caffe2_is_net_pos(arg) && !nt_caffe2_is_pin(arg);
+            (arg->n || arg->n_nets > 0) && !nt_caffe2_is_net_pos(arg) && !nt_caffe2_is_op_marker(arg);
         const nt_attr *attr = holds_graphs ? nt_next_graphs(op, &position) : NULL;
         if (attr)
             NT_TRY(write_bodies(w, attr, arg));
@@ -115,10 +115,15 @@ static nt_status write_markers(nt_writer *w, const nt_net_op *op, nt_list *args)
     } else if (op->detail->file) {
         NT_TRY(nt_replace_entries(w->arena, *args, nt_caffe2_is_net_pos, &position, args));
     }
-    nt_list pin = { 0 };
+    nt_list others = { 0 };
     if (op->detail->is_pinned)
-        NT_TRY(nt_caffe2_add_arg(w, &pin, nt_attr_int(NT_MARKER_PINNED, 1)));
-    return nt_replace_entries(w->arena, *args, nt_caffe2_is_pin, &pin, args);
+        NT_TRY(nt_caffe2_add_arg(w, &others, nt_attr_int(NT_MARKER_PINNED, 1)));
+    if (op->detail->is_scoped)
+        NT_TRY(nt_caffe2_add_arg(w, &others, nt_attr_int(NT_MARKER_SEEDED, (int64_t)op->detail->n_seeded)));
+    if (op->detail->writes_condition)
+        NT_TRY(
+            nt_caffe2_add_arg(w, &others, nt_attr_int(NT_MARKER_CONDITION, (int64_t)op->detail->condition)));
+    return nt_replace_entries(w->arena, *args, nt_caffe2_is_op_marker, &others, args);
 }
 
 static nt_status write_args(nt_writer *w, const nt_net_op *op, NtCaffe2__Op *message)
@@ -133,8 +138,33 @@ static nt_status write_args(nt_writer *w, const nt_net_op *op, NtCaffe2__Op *mes
     return NT_OK;
 }
 
+/* Caffe2's bodies update blobs in place, so ops in front give those their first values. A While's condition
+ * must exist before the op does. */
+static nt_status add_seeds(nt_writer *w, nt_list *ops, const nt_net_op *op)
+{
+    const nt_op_detail *detail = op->detail;
+    nt_list args = { 0 };
+    NT_TRY(nt_caffe2_add_arg(w, &args, nt_attr_int(NT_MARKER_SEED, 1)));
+    for (size_t i = 0; i < detail->n_seeded; i++)
+        NT_TRY(nt_caffe2_add_simple_op(w, ops, "Copy", op->inputs[1 + i], op->outputs[i], args));
+    if (detail->writes_condition && detail->condition >= detail->n_seeded)
+        return nt_caffe2_add_simple_op(w, ops, "ConstantFill", NULL, op->outputs[detail->condition], args);
+    return NT_OK;
+}
+
+static nt_status name_condition(nt_writer *w, const nt_net_op *op, NtCaffe2__Op *message)
+{
+    message->input = nt_arena_copy(w->arena, (const void *)op->inputs, op->n_inputs, sizeof(char *));
+    if (!message->input)
+        return NT_ERR_MEMORY;
+    message->input[0] = (char *)op->outputs[op->detail->condition];
+    return NT_OK;
+}
+
 nt_status nt_caffe2_add_op(nt_writer *w, nt_list *ops, const nt_net_op *op)
 {
+    if (op->detail->is_scoped)
+        NT_TRY(add_seeds(w, ops, op));
     NtCaffe2__Op *message = nt_message_append(w->arena, ops, &nt_caffe2__op__descriptor, op->detail->file);
     if (!message)
         return NT_ERR_MEMORY;
@@ -143,6 +173,8 @@ nt_status nt_caffe2_add_op(nt_writer *w, nt_list *ops, const nt_net_op *op)
     message->domain = (char *)op->domain;
     NT_SET_LIST(message, output, nt_list_of(op->outputs, op->n_outputs));
     NT_SET_LIST(message, input, nt_list_of(op->inputs, op->n_inputs));
+    if (op->detail->writes_condition)
+        NT_TRY(name_condition(w, op, message));
     if (op->detail->node_name && !message->device_option) {
         message->device_option = nt_message_edit(w->arena, &nt_caffe2__device__descriptor, NULL);
         if (!message->device_option)

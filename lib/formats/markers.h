@@ -11,6 +11,9 @@
 #define NT_MARKER_NET_POS "net_pos"
 #define NT_MARKER_PINNED "nettransform.pinned"
 #define NT_MARKER_WEIGHTS "nettransform.weights"
+#define NT_MARKER_SEEDED "nettransform.seeded"
+#define NT_MARKER_CONDITION "nettransform.condition"
+#define NT_MARKER_SEED "nettransform.seeds_body"
 #define NT_MARKER_RENAME "nettransform.renames_output"
 
 /* On the model: an entry of ONNX's metadata, or a string argument of a Caffe2 net. */

@@ -44,7 +44,7 @@ static nt_status add_write(nt_flow *flow, nt_vertex *vertex, size_t index)
 
 static nt_status find_captures(nt_arena *arena, nt_format format, const nt_net_op *op, nt_list *captures)
 {
-    if (!nt_next_graphs(op, &(size_t){ 0 }))
+    if (op->detail->is_scoped || !nt_next_graphs(op, &(size_t){ 0 }))
         return NT_OK;
     nt_net_op bodies = *op;
     bodies.n_inputs = 0;
@@ -93,14 +93,14 @@ nt_status nt_flow_build(nt_arena *arena, nt_format format, const nt_list *ops, c
     return NT_OK;
 }
 
-nt_status nt_flow_of_model(nt_arena *arena, const nt_model *model, nt_flow *flow)
+nt_status nt_flow_of_graph(nt_arena *arena, nt_format format, const nt_net_graph *graph, nt_flow *flow)
 {
     nt_list names = { 0 };
-    for (size_t i = 0; i < model->graph.outputs.count; i++) {
-        const nt_net_port *output = model->graph.outputs.items[i];
+    for (size_t i = 0; i < graph->outputs.count; i++) {
+        const nt_net_port *output = graph->outputs.items[i];
         NT_TRY(nt_list_push(arena, &names, output->value));
     }
-    return nt_flow_build(arena, model->format, &model->graph.ops, &names, flow);
+    return nt_flow_build(arena, format, &graph->ops, &names, flow);
 }
 
 nt_status nt_grouping_init(nt_arena *arena, const nt_flow *flow, nt_grouping *grouping)

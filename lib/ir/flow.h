@@ -34,8 +34,13 @@ typedef struct nt_flow {
 nt_status nt_flow_build(nt_arena *arena, nt_format format, const nt_list *ops, const nt_list *output_names,
                         nt_flow *flow);
 
-/* The same for a model's main graph. */
-nt_status nt_flow_of_model(nt_arena *arena, const nt_model *model, nt_flow *flow);
+/* The same for a graph's ops and outputs. */
+nt_status nt_flow_of_graph(nt_arena *arena, nt_format format, const nt_net_graph *graph, nt_flow *flow);
+
+static inline nt_status nt_flow_of_model(nt_arena *arena, const nt_model *model, nt_flow *flow)
+{
+    return nt_flow_of_graph(arena, model->format, &model->graph, flow);
+}
 
 /* The edge of that name, which is added if there is none. */
 nt_status nt_flow_edge(nt_flow *flow, const char *name, nt_edge **edge);

@@ -13,6 +13,7 @@ const nt_attr *nt_next_graphs(const nt_net_op *op, size_t *position)
 }
 
 typedef struct name_walk {
+    nt_format format;
     nt_name_map known; /* written, or already listed */
     nt_list *names;
 } name_walk;
@@ -36,20 +37,35 @@ typedef enum walk_goal {
 
 static nt_status walk_graph(name_walk *walk, const nt_net_graph *graph, unsigned goals);
 
-/* What an ONNX body declares is its own. A Caffe2 body's external inputs come from outside, and have no
- * `file`. */
-static nt_status walk_body(name_walk *walk, const nt_net_graph *body, unsigned goals)
+static nt_status note_own_names(name_walk *walk, const nt_net_graph *body)
 {
-    for (size_t i = 0; (goals & WRITES) && i < body->inputs.count; i++) {
+    for (size_t i = 0; i < body->inputs.count; i++) {
         const nt_net_port *input = body->inputs.items[i];
-        if (input->file)
-            NT_TRY(nt_name_map_put(&walk->known, input->value, input));
+        NT_TRY(nt_name_map_put(&walk->known, input->value, input));
     }
-    for (size_t i = 0; (goals & WRITES) && i < body->initializers.count; i++) {
+    for (size_t i = 0; i < body->initializers.count; i++) {
         const nt_named_tensor *initializer = body->initializers.items[i];
         NT_TRY(nt_name_map_put(&walk->known, initializer->name, initializer));
     }
-    return walk_graph(walk, body, goals);
+    return walk_graph(walk, body, WRITES);
+}
+
+/* A Caffe2 body shares the names around it. An ONNX body is a scope, and what it defines is its own. */
+static nt_status walk_body(name_walk *walk, const nt_net_graph *body, unsigned goals)
+{
+    if (walk->format == NT_FORMAT_CAFFE2)
+        return walk_graph(walk, body, goals);
+    if (!(goals & READS))
+        return NT_OK;
+    nt_list captures = { 0 };
+    name_walk inner = { .format = walk->format, .known = { .arena = walk->known.arena }, .names = &captures };
+    NT_TRY(note_own_names(&inner, body));
+    NT_TRY(walk_graph(&inner, body, READS));
+    for (size_t i = 0; i < captures.count; i++) {
+        const nt_free_name *capture = captures.items[i];
+        NT_TRY(note_read(walk, capture->name, capture->is_new));
+    }
+    return NT_OK;
 }
 
 static nt_status walk_op(name_walk *walk, const nt_net_op *op, unsigned goals)
@@ -59,7 +75,7 @@ static nt_status walk_op(name_walk *walk, const nt_net_op *op, unsigned goals)
     for (size_t i = 0; (goals & READS) && i < op->n_inputs; i++)
         NT_TRY(note_read(walk, op->inputs[i], !op->detail->file));
     size_t position = 0;
-    for (const nt_attr *attr; (attr = nt_next_graphs(op, &position));) {
+    for (const nt_attr *attr; !op->detail->is_scoped && (attr = nt_next_graphs(op, &position));) {
         for (size_t i = 0; i < attr->count; i++)
             NT_TRY(walk_body(walk, attr->graphs[i], goals));
     }
@@ -81,7 +97,7 @@ static nt_status walk_graph(name_walk *walk, const nt_net_graph *graph, unsigned
 
 nt_status nt_find_free_names(nt_arena *arena, nt_format format, const nt_net_graph *graph, nt_list *names)
 {
-    name_walk walk = { .known = { .arena = arena }, .names = names };
+    name_walk walk = { .format = format, .known = { .arena = arena }, .names = names };
     if (format == NT_FORMAT_CAFFE2)
         return walk_graph(&walk, graph, READS | WRITES);
     NT_TRY(walk_graph(&walk, graph, WRITES));

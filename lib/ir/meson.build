@@ -14,6 +14,7 @@ core_sources += files(
   'range.c',
   'shape.c',
   'tensor.c',
+  'tensor_copy.c',
   'validate.c',
   'workspace.c',
 )

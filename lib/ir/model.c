@@ -25,6 +25,15 @@ static nt_status unshare_list(nt_arena *arena, nt_list *list)
     return NT_OK;
 }
 
+static nt_status unshare_graph(nt_arena *arena, nt_net_graph *graph)
+{
+    NT_TRY(unshare_list(arena, &graph->ops));
+    NT_TRY(unshare_list(arena, &graph->inputs));
+    NT_TRY(unshare_list(arena, &graph->outputs));
+    NT_TRY(unshare_list(arena, &graph->declared));
+    return unshare_list(arena, &graph->initializers);
+}
+
 static nt_status inherit(nt_model *model, nt_model *base)
 {
     model->base = nt_model_retain(base);
@@ -39,11 +48,7 @@ static nt_status inherit(nt_model *model, nt_model *base)
     model->hand_over = base->hand_over;
     model->shapes = base->shapes;
     model->n_shapes = base->n_shapes;
-    NT_TRY(unshare_list(&model->arena, &model->graph.ops));
-    NT_TRY(unshare_list(&model->arena, &model->graph.inputs));
-    NT_TRY(unshare_list(&model->arena, &model->graph.outputs));
-    NT_TRY(unshare_list(&model->arena, &model->graph.declared));
-    NT_TRY(unshare_list(&model->arena, &model->graph.initializers));
+    NT_TRY(unshare_graph(&model->arena, &model->graph));
     NT_TRY(unshare_list(&model->arena, &model->opsets));
     return nt_hint_set_put_all(&model->arena, &model->hints, &base->hints);
 }
@@ -247,6 +252,35 @@ nt_status nt_model_edit_op(nt_model *model, nt_list *ops, size_t index, nt_op_dr
     made->op.outputs = outputs;
     ops->items[index] = &made->op;
     *draft = made;
+    return NT_OK;
+}
+
+static nt_status edit_attr_graphs(nt_model *model, nt_attr *attr, nt_arena *arena, nt_list *graphs)
+{
+    nt_net_graph *copies = nt_arena_alloc(&model->arena, attr->count, sizeof *copies);
+    const nt_net_graph **pointers = nt_arena_alloc(&model->arena, attr->count, sizeof(nt_net_graph *));
+    if (!copies || !pointers)
+        return NT_ERR_MEMORY;
+    for (size_t i = 0; i < attr->count; i++) {
+        copies[i] = *attr->graphs[i];
+        pointers[i] = &copies[i];
+        NT_TRY(unshare_graph(&model->arena, &copies[i]));
+        NT_TRY(nt_list_push(arena, graphs, &copies[i]));
+    }
+    attr->graphs = pointers;
+    return NT_OK;
+}
+
+nt_status nt_model_edit_graphs(nt_model *model, nt_op_draft *draft, nt_arena *arena, nt_list *graphs)
+{
+    nt_attr *attrs = nt_arena_copy(&model->arena, draft->op.attrs, draft->op.n_attrs, sizeof *attrs);
+    if (!attrs)
+        return NT_ERR_MEMORY;
+    draft->op.attrs = attrs;
+    for (size_t i = 0; i < draft->op.n_attrs; i++) {
+        if (attrs[i].kind == NT_ATTR_GRAPHS)
+            NT_TRY(edit_attr_graphs(model, &attrs[i], arena, graphs));
+    }
     return NT_OK;
 }
 

@@ -34,6 +34,14 @@ typedef struct nt_op_detail {
     const char *node_name; /* from a Caffe2 op's device_option; NULL if it has none */
     const nt_net_op *cut;  /* in a predictor's snapshot, the Onnxifi op that it was taken out of */
 
+    /* A Caffe2 If or While is scoped once its operands list all that its bodies read and write. Those use the
+     * names of its outputs, the first n_seeded of which start as its inputs from 1 on. If they write a
+     * While's condition, that is its output number `condition`, and its input 0 is omitted. */
+    bool is_scoped;
+    bool writes_condition;
+    size_t n_seeded;
+    size_t condition;
+
     /* An Onnxifi op's body uses the same names as the net around it. Its inputs are all that the body reads
      * from outside, with the weights last. The ports, one for each input and output, have `bounds`; they are
      * NULL on an op that was read from a file. */
@@ -125,6 +133,10 @@ typedef struct nt_op_draft {
 
 /* Replaces the op at `index` of a list that is the model's own with a draft of it. */
 nt_status nt_model_edit_op(nt_model *model, nt_list *ops, size_t index, nt_op_draft **draft);
+
+/* Gives the draft its own copies of its nested graphs, which may be edited like the model's, and lists them.
+ * Their ops are still shared. */
+nt_status nt_model_edit_graphs(nt_model *model, nt_op_draft *draft, nt_arena *arena, nt_list *graphs);
 
 /* Appends a port with no type. */
 nt_status nt_model_add_port(nt_model *model, nt_list *ports, const char *name);

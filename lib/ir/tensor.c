@@ -242,6 +242,26 @@ nt_status nt_tensor_resize(nt_tensor *tensor, nt_dtype dtype, int rank, const in
     return NT_OK;
 }
 
+nt_status nt_tensor_grow(nt_tensor *tensor, const int64_t *dims)
+{
+    nt_view *view = &tensor->view;
+    size_t count = 0;
+    size_t bytes = 0;
+    NT_TRY(nt_shape_measure(view->dtype, view->rank, dims, &count, &bytes));
+    if (bytes > tensor->capacity) {
+        size_t capacity = bytes + bytes / 2;
+        void *data = nt_alloc_buffer(&tensor->allocator, capacity);
+        if (!data)
+            return NT_ERR_MEMORY;
+        memcpy(data, view->data, bytes_of(view));
+        nt_free(&tensor->allocator, view->data);
+        view->data = data;
+        tensor->capacity = capacity;
+    }
+    set_shape(tensor, view->dtype, view->rank, dims, count);
+    return NT_OK;
+}
+
 nt_status nt_tensor_set_quantization(nt_tensor *tensor, const nt_quantization *quantization)
 {
     NT_REQUIRE(tensor);

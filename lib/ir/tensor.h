@@ -73,6 +73,9 @@ void nt_tensor_drop_pages(const nt_tensor *tensor);
  * that is too small is an error. */
 nt_status nt_tensor_resize(nt_tensor *tensor, nt_dtype dtype, int rank, const int64_t *dims);
 
+/* Gives a tensor that owns its memory larger sizes. It keeps its bytes, and room to grow further. */
+nt_status nt_tensor_grow(nt_tensor *tensor, const int64_t *dims);
+
 /* Equal in type, shape, quantization and bytes. */
 bool nt_tensor_equal(const nt_tensor *a, const nt_tensor *b);
 

@@ -1,4 +1,5 @@
 /* Running a schedule, segment by segment. */
+#include "ir/tensor_copy.h"
 #include "runtime/frame.h"
 
 /* Data past this size is unlikely to come again, so what depends on it is not cached. */
@@ -114,10 +115,22 @@ static step bind_operands(const nt_schedule *schedule, nt_segment *segment, cons
     return (step){ schedule, segment, inputs, outputs };
 }
 
+static nt_status fail_unwritten(const nt_edge *edge)
+{
+    return nt_fail(NT_ERR_DATA, "'%s' has no value, as the branch or loop that writes it did not run",
+                   edge->name);
+}
+
 static nt_status run_segment(const nt_schedule *schedule, nt_segment *segment, nt_frame *frame,
                              const nt_run *run)
 {
     step s = bind_operands(schedule, segment, frame);
+    if (segment->kind == NT_SEGMENT_CONTROL)
+        return nt_run_control(segment, frame, s.outputs, run);
+    for (size_t i = 0; i < segment->region.inputs.count; i++) {
+        if (!s.inputs[i])
+            return fail_unwritten(segment->region.inputs.items[i]);
+    }
     size_t key_size = write_key(&s, NULL);
     if (key_size > LARGEST_KEY_BYTES + segment->region.inputs.count * LARGEST_TYPE_BYTES)
         return run_uncached(&s, frame, run);
@@ -131,14 +144,6 @@ static nt_status run_segment(const nt_schedule *schedule, nt_segment *segment, n
     return status;
 }
 
-static nt_status copy_into(nt_tensor *tensor, const nt_view *view)
-{
-    NT_TRY(nt_tensor_resize(tensor, view->dtype, view->rank, view->dims));
-    if (view->count > 0)
-        memcpy(tensor->view.data, view->data, nt_dtype_bytes(view->dtype, view->count));
-    return view->quantization ? nt_tensor_set_quantization(tensor, view->quantization) : NT_OK;
-}
-
 /* An output that is an input, a constant or another output is a copy, so that its owner may overwrite it. */
 static nt_status copy_unwritten_outputs(const nt_schedule *schedule, const nt_frame *frame)
 {
@@ -146,9 +151,13 @@ static nt_status copy_unwritten_outputs(const nt_schedule *schedule, const nt_fr
     for (size_t i = 0; i < outputs->count; i++) {
         const nt_edge *edge = outputs->items[i];
         const nt_view *view = schedule->constants[i] ? schedule->constants[i] : frame->views[edge->index];
+        if (!view && schedule->is_body)
+            frame->outputs[i] = NULL;
         if (!frame->outputs[i] || view == &frame->outputs[i]->view)
             continue;
-        nt_status status = copy_into(frame->outputs[i], view);
+        if (!view)
+            return fail_unwritten(edge);
+        nt_status status = nt_tensor_assign(frame->outputs[i], view);
         if (status != NT_OK)
             return nt_error_wrap(status, "output '%s'", edge->name);
     }

@@ -9,6 +9,18 @@ static void destroy(nt_frame *frame)
     nt_free(allocator, frame);
 }
 
+static nt_status make_tensors(nt_arena *arena, size_t count, nt_tensor ***tensors)
+{
+    *tensors = nt_arena_alloc(arena, count, sizeof(nt_tensor *));
+    if (!*tensors)
+        return NT_ERR_MEMORY;
+    for (size_t i = 0; i < count; i++) {
+        NT_TRY(nt_tensor_new(&arena->allocator, NT_UINT8, 1, &(int64_t){ 0 }, &(*tensors)[i]));
+        NT_TRY(nt_arena_keep_tensor(arena, (*tensors)[i]));
+    }
+    return NT_OK;
+}
+
 static nt_status fill(const nt_schedule *schedule, nt_frame *frame)
 {
     const nt_lowered *lowered = schedule->lowered;
@@ -17,14 +29,11 @@ static nt_status fill(const nt_schedule *schedule, nt_frame *frame)
     frame->outputs = nt_arena_alloc(arena, lowered->flow.outputs.count, sizeof(nt_tensor *));
     frame->views = nt_arena_alloc(arena, lowered->flow.edges.count, sizeof(nt_view *));
     frame->operands = nt_arena_alloc(arena, schedule->most_operands, sizeof(nt_view *));
-    frame->slots = nt_arena_alloc(arena, schedule->n_slots, sizeof(nt_tensor *));
-    if (!frame->inputs || !frame->outputs || !frame->views || !frame->operands || !frame->slots)
+    frame->registers = nt_arena_alloc(arena, schedule->most_registers, sizeof(nt_view *));
+    if (!frame->inputs || !frame->outputs || !frame->views || !frame->operands || !frame->registers)
         return NT_ERR_MEMORY;
-    for (size_t i = 0; i < schedule->n_slots; i++) {
-        NT_TRY(nt_tensor_new(&arena->allocator, NT_UINT8, 1, &(int64_t){ 0 }, &frame->slots[i]));
-        NT_TRY(nt_arena_keep_tensor(arena, frame->slots[i]));
-    }
-    return NT_OK;
+    NT_TRY(make_tensors(arena, schedule->n_slots, &frame->slots));
+    return make_tensors(arena, schedule->most_variable_tensors, &frame->variables);
 }
 
 static nt_status create(const nt_schedule *schedule, nt_frame **frame)

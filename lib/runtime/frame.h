@@ -20,6 +20,8 @@ typedef struct nt_frame {
     const nt_view **views;    /* as the flow's edges */
     const nt_view **operands; /* of the segment that is running */
     nt_tensor **slots;
+    const nt_view **registers; /* of the control op that is running */
+    nt_tensor **variables;
     nt_buffer scratch;
     nt_buffer key;
 } nt_frame;
@@ -33,7 +35,15 @@ void nt_frames_destroy(nt_schedule *schedule);
 /* Makes one of the frame's buffers hold at least `bytes`. Its contents are lost. */
 nt_status nt_frame_reserve(const nt_frame *frame, nt_buffer *buffer, size_t bytes);
 
-/* Runs the schedule, from the frame's inputs into its outputs. */
+/* Runs the schedule, from the frame's inputs into its outputs. In a body, an input or an output that is NULL
+ * afterwards is a Caffe2 blob that nothing has written. */
 nt_status nt_frame_execute(const nt_schedule *schedule, nt_frame *frame, const nt_run *run);
+
+/* How many of a frame's `variables` a control op uses. */
+size_t nt_control_tensor_count(const nt_control *control);
+
+/* Runs a control segment. `outputs` are the views of tensors. */
+nt_status nt_run_control(const nt_segment *segment, nt_frame *frame, const nt_view *const *outputs,
+                         const nt_run *run);
 
 #endif

@@ -1,6 +1,7 @@
 core_sources += files(
   'bindings.c',
   'cache.c',
+  'control.c',
   'execute.c',
   'frame.c',
   'predictor.c',

@@ -48,8 +48,8 @@ static bool reads_untyped_value(const nt_lowered *lowered, const nt_vertex *vert
 
 static nt_status classify_host_op(const nt_schedule *s, const nt_lowered_op *op, nt_segment_kind *kind)
 {
-    *kind = NT_SEGMENT_COMPILED;
-    if (op->state == NT_OP_LOWERED)
+    *kind = op->control ? NT_SEGMENT_CONTROL : NT_SEGMENT_COMPILED;
+    if (op->state == NT_OP_LOWERED || op->control)
         return NT_OK;
     if ((s->has_all_sizes && !op->needed_data) || op->state == NT_OP_FOREIGN)
         return nt_fail(NT_ERR_UNSUPPORTED, "no backend runs it: %s",
@@ -79,8 +79,8 @@ static bool may_extend(const nt_schedule *s, const nt_segment *last, const nt_ve
                        nt_segment_kind kind)
 {
     const nt_vertex *first = last->region.vertices.items[0];
-    return last->kind == kind && kind != NT_SEGMENT_NEEDS_SIZES && cut_of(s, first) == cut_of(s, vertex) &&
-           !s->lowered->ops[first->index].is_shaped_by_data &&
+    return last->kind == kind && kind != NT_SEGMENT_NEEDS_SIZES && kind != NT_SEGMENT_CONTROL &&
+           cut_of(s, first) == cut_of(s, vertex) && !s->lowered->ops[first->index].is_shaped_by_data &&
            !s->lowered->ops[vertex->index].is_shaped_by_data;
 }
 
@@ -187,6 +187,16 @@ static void unpin(void *value)
     nt_ir_value_unpin(value);
 }
 
+/* *view stays NULL unless the edge is a constant. */
+static nt_status pin_if_constant(nt_schedule *s, const nt_edge *edge, const nt_view **view)
+{
+    nt_ir_value *value = nt_edge_value(s->lowered, edge);
+    if (!value || !value->is_constant)
+        return NT_OK;
+    NT_TRY(nt_ir_value_pin(value, view));
+    return nt_arena_defer(&s->arena, unpin, value);
+}
+
 static nt_status place_outputs(nt_schedule *s)
 {
     const nt_list *outputs = &s->lowered->flow.outputs;
@@ -195,12 +205,37 @@ static nt_status place_outputs(nt_schedule *s)
         return NT_ERR_MEMORY;
     for (size_t i = 0; i < outputs->count; i++) {
         const nt_edge *edge = outputs->items[i];
-        nt_ir_value *value = nt_edge_value(s->lowered, edge);
         s->homes[edge->index].output = (int64_t)i;
-        if (!value->is_constant)
-            continue;
-        NT_TRY(nt_ir_value_pin(value, &s->constants[i]));
-        NT_TRY(nt_arena_defer(&s->arena, unpin, value));
+        NT_TRY(pin_if_constant(s, edge, &s->constants[i]));
+    }
+    return NT_OK;
+}
+
+static nt_status create(nt_schedule start, nt_schedule **schedule);
+
+static nt_status compile_control(nt_schedule *s, nt_segment *segment)
+{
+    const nt_vertex *vertex = segment->region.vertices.items[0];
+    const nt_control *control = s->lowered->ops[vertex->index].control;
+    if (control->n_registers > s->most_registers)
+        s->most_registers = control->n_registers;
+    if (nt_control_tensor_count(control) > s->most_variable_tensors)
+        s->most_variable_tensors = nt_control_tensor_count(control);
+
+    segment->constants = nt_arena_alloc(&s->arena, vertex->n_reads, sizeof(nt_view *));
+    if (!segment->constants)
+        return NT_ERR_MEMORY;
+    size_t n_used =
+        s->lowered->model->format == NT_FORMAT_ONNX ? vertex->op->n_inputs : 1 + control->n_carried;
+    for (size_t i = 0; i < n_used; i++)
+        NT_TRY(pin_if_constant(s, vertex->reads[i], &segment->constants[i]));
+    for (size_t i = 0; i < NT_MAX_BODIES; i++) {
+        nt_schedule start = {
+            .env = s->env, .lowered = control->bodies[i].lowered, .depth = s->depth, .is_body = true
+        };
+        nt_status status = start.lowered ? create(start, &segment->bodies[i]) : NT_OK;
+        if (status != NT_OK)
+            return nt_error_wrap(status, "%s", nt_net_op_label(vertex->op).text);
     }
     return NT_OK;
 }
@@ -217,6 +252,8 @@ static nt_status build(nt_schedule *s)
         nt_segment *segment = s->segments.items[i];
         if (segment->kind == NT_SEGMENT_COMPILED)
             NT_TRY(nt_program_compile(s->env, segment->backend, &segment->region, &segment->program));
+        if (segment->kind == NT_SEGMENT_CONTROL)
+            NT_TRY(compile_control(s, segment));
     }
     return NT_OK;
 }
@@ -226,7 +263,7 @@ static nt_status create(nt_schedule start, nt_schedule **schedule)
     const nt_allocator *allocator = &start.env->ctx->allocator;
     *schedule = nt_alloc(allocator, 1, sizeof **schedule);
     if (!*schedule) {
-        nt_lowered_destroy(start.lowered);
+        nt_lowered_destroy(start.is_body ? NULL : start.lowered);
         return NT_ERR_MEMORY;
     }
     **schedule = start;
@@ -312,9 +349,11 @@ void nt_schedule_destroy(nt_schedule *schedule)
         nt_segment *segment = schedule->segments.items[i];
         nt_cache_destroy(&segment->cache);
         nt_program_release(segment->program);
+        for (size_t k = 0; k < NT_MAX_BODIES; k++)
+            nt_schedule_destroy(segment->bodies[k]);
     }
     nt_arena_clear(&schedule->arena);
-    nt_lowered_destroy(schedule->lowered);
+    nt_lowered_destroy(schedule->is_body ? NULL : schedule->lowered);
     pthread_mutex_destroy(&schedule->lock);
     nt_free(&schedule->arena.allocator, schedule);
 }

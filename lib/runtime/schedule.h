@@ -4,10 +4,12 @@
 #define NT_RUNTIME_SCHEDULE_H
 
 #include "backend/program.h"
+#include "eval/control.h"
 #include "runtime/cache.h"
 
 typedef enum nt_segment_kind {
     NT_SEGMENT_COMPILED,
+    NT_SEGMENT_CONTROL, /* one op, which runs the schedules of its bodies */
     /* These are lowered at run time, into a schedule of their own. */
     NT_SEGMENT_NEEDS_RANKS, /* once for each set of input types and ranks */
     NT_SEGMENT_NEEDS_SIZES  /* one op, once for each set of input types and shapes */
@@ -19,6 +21,10 @@ typedef struct nt_segment {
     nt_region region;
     nt_program *program;
     nt_cache cache; /* of nt_plan if it is compiled, and otherwise of nt_schedule */
+
+    struct nt_schedule *bodies[NT_MAX_BODIES];
+    const nt_view *
+        *constants; /* as a control op's reads; NULL but for the constants that the op itself uses */
 } nt_segment;
 
 /* Whether what is cached for the segment depends on the data of that input, and not only on its type. */
@@ -36,12 +42,15 @@ typedef struct nt_schedule {
     nt_lowered *lowered;
     const nt_backend *host_backend;
     int depth;          /* of schedules around it */
+    bool is_body;       /* of a control op, whose schedule owns `lowered` */
     bool has_all_sizes; /* so what can't be lowered now never can */
 
     nt_list segments;     /* of nt_segment, in order */
     size_t most_operands; /* the inputs and outputs of any segment */
     nt_home *homes;       /* as the flow's edges */
     size_t n_slots;
+    size_t most_registers; /* of any control op */
+    size_t most_variable_tensors;
     const nt_view **constants; /* as the flow's outputs; NULL for one that isn't a constant */
 
     pthread_mutex_t lock; /* guards `idle_frames` */
