@@ -1,49 +1,8 @@
 /* Adds what a transform is told about shapes to what the net remembers: the hints, Caffe2's bound shapes
  * scaled to this transform's batch and sequence, and the list of weights. */
-#include <inttypes.h>
-
-#include "base/checked.h"
+#include "ir/bound_shape.h"
 #include "ir/free_names.h"
 #include "passes/pass.h"
-
-/* A size that was measured at `measured`, at `wanted` instead. Either may be 0, for not stated. */
-static nt_status rescale(int64_t *size, int64_t measured, int64_t wanted, const char *option)
-{
-    if (measured <= 0 || wanted <= 0 || measured == wanted)
-        return NT_OK;
-    if (*size % measured != 0)
-        return nt_fail(NT_ERR_SHAPE,
-                       "its size %" PRId64 " is no multiple of the %s %" PRId64 " that it was given at",
-                       *size, option, measured);
-    if (!nt_mul_i64(*size / measured, wanted, size))
-        return nt_fail(NT_ERR_SHAPE, "its size overflows at a %s of %" PRId64, option, wanted);
-    return NT_OK;
-}
-
-static nt_status rescale_axis(const nt_model *model, nt_dim_type type, int64_t batch, int64_t seq,
-                              int64_t *size)
-{
-    if (nt_dim_type_follows_batch(type))
-        NT_TRY(rescale(size, batch, model->max_batch_size, "max_batch_size"));
-    return nt_dim_type_follows_seq(type) ? rescale(size, seq, model->max_seq_size, "max_seq_size") : NT_OK;
-}
-
-/* The largest batch that the bound shapes state, or else the smallest size that they call the batch. */
-static int64_t implied_batch(const nt_list *shapes)
-{
-    int64_t smallest = 0;
-    for (size_t i = 0; i < shapes->count; i++) {
-        const nt_bound_shape *shape = shapes->items[i];
-        if (shape->max_batch_size > 0)
-            return shape->max_batch_size;
-        for (int axis = 0; axis < shape->rank; axis++) {
-            bool is_batch = shape->dim_types[axis] == NT_DIM_BATCH && shape->dims[axis] > 0;
-            if (is_batch && (smallest == 0 || shape->dims[axis] < smallest))
-                smallest = shape->dims[axis];
-        }
-    }
-    return smallest;
-}
 
 static int64_t implied_seq(const nt_list *shapes)
 {
@@ -63,7 +22,7 @@ static void settle_limits(const nt_rewrite *rw, const nt_list *shapes)
     int64_t old_seq = model->max_seq_size;
     int64_t batch = rw->env.settings.number[NT_OPTION_MAX_BATCH_SIZE];
     int64_t seq = rw->env.settings.number[NT_OPTION_MAX_SEQ_SIZE];
-    batch = batch > 0 ? batch : implied_batch(shapes);
+    batch = batch > 0 ? batch : nt_implied_batch(model, shapes);
     seq = seq > 0 ? seq : implied_seq(shapes);
     model->max_batch_size = batch > 0 ? batch : old_batch;
     model->max_seq_size = seq > 0 ? seq : old_seq;
@@ -72,44 +31,9 @@ static void settle_limits(const nt_rewrite *rw, const nt_list *shapes)
     for (size_t i = 0; i < model->hints.bounds.count; i++) {
         nt_bound *bound = model->hints.bounds.items[i];
         int64_t size = bound->bound;
-        if (rescale_axis(model, nt_dim_type_of(bound->symbol), old_batch, old_seq, &size) == NT_OK)
+        if (nt_rescale_axis(model, nt_dim_type_of(bound->symbol), old_batch, old_seq, &size) == NT_OK)
             bound->bound = size;
     }
-}
-
-static nt_status take_axis(nt_rewrite *rw, const nt_bound_shape *shape, int axis, int64_t *dim,
-                           const char **symbol)
-{
-    nt_model *model = rw->model;
-    nt_dim_type type = shape->dim_types[axis];
-    *dim = type == NT_DIM_CONSTANT ? shape->dims[axis] : NT_UNKNOWN;
-    if (type == NT_DIM_CONSTANT || type == NT_DIM_UNKNOWN)
-        return NT_OK;
-    int64_t bound = shape->dims[axis];
-    NT_TRY(rescale_axis(model, type, shape->max_batch_size, shape->max_seq_size, &bound));
-    /* The hint strings call every leading axis the batch, that of a list of ids too. */
-    if (type == NT_DIM_BATCH && bound != model->max_batch_size)
-        type = NT_DIM_BATCH_OF_FEATURE_MAX;
-    *symbol = nt_dim_type_symbol(&rw->arena, type, shape->name, axis);
-    return *symbol ? nt_hint_set_put_bound(&model->arena, &model->hints, *symbol, bound) : NT_ERR_MEMORY;
-}
-
-static nt_status take_bound_shape(nt_rewrite *rw, const nt_bound_shape *shape)
-{
-    int64_t dims[NT_MAX_RANK];
-    const char *symbols[NT_MAX_RANK] = { NULL };
-    for (int axis = 0; axis < shape->rank; axis++) {
-        nt_status status = take_axis(rw, shape, axis, &dims[axis], &symbols[axis]);
-        if (status != NT_OK)
-            return nt_error_wrap(status, "axis %d of the shape hint for '%s'", axis, shape->name);
-    }
-    nt_port hint = { .name = shape->name,
-                     .dtype = shape->dtype,
-                     .rank = shape->rank,
-                     .dims = dims,
-                     .dim_names = symbols,
-                     .quantization = shape->quantization };
-    return nt_hint_set_put_shape(&rw->model->arena, &rw->model->hints, &hint);
 }
 
 static nt_status take_given(nt_rewrite *rw)
@@ -125,7 +49,7 @@ static nt_status take_given(nt_rewrite *rw)
     settle_limits(rw, &bound_shapes);
     NT_TRY(nt_hint_set_put_all(&rw->model->arena, &rw->model->hints, given));
     for (size_t i = 0; i < bound_shapes.count; i++)
-        NT_TRY(take_bound_shape(rw, bound_shapes.items[i]));
+        NT_TRY(nt_model_put_bound_shape(rw->model, &rw->arena, bound_shapes.items[i]));
     for (size_t i = 0; i < given->bounds.count; i++) {
         const nt_bound *bound = given->bounds.items[i];
         NT_TRY(nt_hint_set_put_bound(&rw->model->arena, &rw->model->hints, bound->symbol, bound->bound));

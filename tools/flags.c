@@ -44,6 +44,15 @@ const flag flags[FLAG_COUNT] = {
         .help = "A shape hint for an input, such as ids:batch,128,int64. A dim is a number, a symbol or '?'. "
                 "The type defaults to the one declared, or float32. Repeatable.",
     },
+    [FLAG_SHAPE_HINTS] = {
+        .name = "--shape-hints", .value = "TEXT", .group = GROUP_CUT,
+        .help = "Largest shapes, as Caffe2's onnxifi_shape_hints takes them: 'x,8,4#ids,80,int64' or "
+                "'x:8,4;y:8'. Repeatable.",
+    },
+    [FLAG_SHAPE_HINTS_FILE] = {
+        .name = "--shape-hints-file", .value = "FILE", .group = GROUP_CUT,
+        .help = "Largest shapes, as a Caffe2 TensorBoundShapes message, binary or text. Repeatable.",
+    },
     [FLAG_MAX_BATCH] = {
         .name = "--max-batch", .value = "N", .group = GROUP_CUT, .option = "max_batch_size",
         .help = "The largest batch. In a Caffe2 net, a hint's leading dim that equals N is the batch.",

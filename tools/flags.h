@@ -28,6 +28,8 @@ typedef enum flag_id {
     FLAG_OUTPUT_FORMAT,
     FLAG_RUNS,
     FLAG_SHAPE,
+    FLAG_SHAPE_HINTS,
+    FLAG_SHAPE_HINTS_FILE,
     FLAG_MAX_BATCH,
     FLAG_MAX_SEQ,
     FLAG_BOUND,

@@ -18,6 +18,7 @@ typedef struct input_set {
     size_t count;
     tally names;   /* owns the names; an entry's `count` is its index in `bindings` */
     tally symbols; /* the sizes that the files give to the net's symbols */
+    tally exact;   /* the inputs that are their own hints */
     text guessed;  /* the name under which the init net seems to hold a placeholder, if it does */
 } input_set;
 

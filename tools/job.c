@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "text.h"
+#include "warnings.h"
 
 double now_ms(void)
 {
@@ -81,6 +82,10 @@ static outcome apply_flag(job *j, const argument *given)
         return apply_bound(j, given);
     case FLAG_SHAPE:
         return check_value(given, nt_shape_hints_parse(j->hints, given->value));
+    case FLAG_SHAPE_HINTS:
+        return check_value(given, nt_shape_hints_parse_caffe2(j->hints, given->value));
+    case FLAG_SHAPE_HINTS_FILE:
+        return check(nt_shape_hints_load(j->hints, &(nt_source){ .path = given->value }));
     case FLAG_BLOCK:
         return check_value(given, nt_blocklist_parse_positions(j->blocklist, given->value));
     case FLAG_BLOCK_INPUT:
@@ -130,6 +135,8 @@ outcome job_load(job *j)
     double start = now_ms();
     nt_status status = nt_net_load_from(j->ws, &model, init.path ? &init : NULL, NULL, &j->net);
     j->load_ms = now_ms() - start;
+    if (status == NT_OK)
+        warn_of_init_net_as_model(j);
     return check(status);
 }
 
@@ -138,6 +145,8 @@ outcome job_transform(job *j)
     double start = now_ms();
     nt_status status = nt_transform_with(j->ws, j->net, j->hints, j->blocklist, NULL, &j->report);
     j->transform_ms = now_ms() - start;
+    if (status == NT_OK)
+        warn_of_unmatched_blocks(j);
     return check(status);
 }
 
@@ -152,18 +161,6 @@ outcome job_compile(job *j)
 bool job_wants_json(const job *j)
 {
     return arguments_have(j->args, FLAG_JSON);
-}
-
-bool job_has_shape_flag(const job *j, const char *name)
-{
-    size_t length = strlen(name);
-    for (size_t i = 0; i < j->args->count; i++) {
-        const argument *given = &j->args->items[i];
-        if (given->id == FLAG_SHAPE && strncmp(given->value, name, length) == 0 &&
-            strrchr(given->value, ':') == given->value + length)
-            return true;
-    }
-    return false;
 }
 
 bool job_lacks_init_net(const job *j)

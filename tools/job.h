@@ -32,9 +32,6 @@ outcome job_compile(job *j);
 
 bool job_wants_json(const job *j);
 
-/* Whether a --shape flag names that tensor. */
-bool job_has_shape_flag(const job *j, const char *name);
-
 /* Whether the net is Caffe2's and came without an init net, so that its weights pass for inputs. */
 bool job_lacks_init_net(const job *j);
 

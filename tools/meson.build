@@ -23,6 +23,7 @@ nettransform_command = executable(
     'summary.c',
     'tally.c',
     'text.c',
+    'warnings.c',
   ),
   dependencies: [nettransform_dep, m_dep, uthash_dep],
   install: true,

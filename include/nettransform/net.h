@@ -10,7 +10,7 @@ extern "C" {
 
 typedef struct nt_net nt_net;
 
-/* Loads an ONNX model or a Caffe2 net, told from the content, and puts its weights into `ws`. It never
+/* Loads an ONNX model or a Caffe2 net, binary or text as its content shows, and puts its weights into `ws`. It never
  * overwrites a tensor there: a name that is taken by a different tensor is an error. The file is mapped, so
  * replace it only by renaming another over it, or set the option mmap=0. */
 NT_API nt_status nt_net_load(nt_workspace *ws, const char *path, nt_net **net);
@@ -28,7 +28,7 @@ NT_API nt_status nt_net_load_from(nt_workspace *ws, const nt_source *model, cons
 
 /* Saves in the net's own format, with the weights that `ws` now holds. A Caffe2 net's weights go to
  * `init_path`, or nowhere if that is NULL; for an ONNX model it must be NULL. A file is replaced whole or not
- * at all. */
+ * at all, and is protobuf text if its name ends in .pbtxt, .prototxt, .pb_txt, .textproto or .txtpb. */
 NT_API nt_status nt_net_save(nt_workspace *ws, const nt_net *net, const char *path, const char *init_path);
 
 NT_API void nt_net_release(nt_net *net);

@@ -56,6 +56,16 @@ typedef struct nt_bound_shape {
 /* Adds or replaces the hint for shape->name. */
 NT_API nt_status nt_shape_hints_add_bound_shape(nt_shape_hints *hints, const nt_bound_shape *shape);
 
+/* Bound shapes from either format of Caffe2's flag onnxifi_shape_hints: "x,8,4#ids,80,int64" or "x:8,4;y:8".
+ * Each first axis is NT_DIM_BATCH. Malformed text adds nothing. */
+NT_API nt_status nt_shape_hints_parse_caffe2(nt_shape_hints *hints, const char *text);
+
+/* Bound shapes from a Caffe2 TensorBoundShapes message, binary or text. A malformed one adds nothing. */
+NT_API nt_status nt_shape_hints_load(nt_shape_hints *hints, const nt_source *source);
+
+/* Whether there is a hint for `name`, in any form. */
+NT_API bool nt_shape_hints_has(const nt_shape_hints *hints, const char *name);
+
 /* Says that the tensor which `name` has a hint for is quantized. A run may then give it as a plain tensor. */
 NT_API nt_status nt_shape_hints_quantize(nt_shape_hints *hints, const char *name,
                                          const nt_quantization *quantization);

@@ -28,10 +28,22 @@ const NtCaffe2__Arg *nt_caffe2_find_arg(NtCaffe2__Arg *const *args, size_t count
 bool nt_caffe2_is_net_pos(const void *arg);
 bool nt_caffe2_is_op_marker(const void *arg); /* any other */
 
+/* caffe2_hints.c */
+
+/* Gives a net that Caffe2 transformed or annotated a hint for each input that it has a shape record for. */
+nt_status nt_caffe2_take_recorded_shapes(nt_reader *r, nt_workspace *ws);
+
+/* placeholders.c */
+
+/* Sorts what an init net `made` into `weights` and the file's placeholders. Both hold nt_named_tensor. */
+nt_status nt_caffe2_set_placeholders_aside(nt_reader *r, const nt_list *made, const char *weight_names,
+                                           nt_list *weights);
+
 /* caffe2_tensor.c */
 
 /* UNDEFINED for a type that Caffe2 lacks. */
 NtCaffe2__Dtype nt_caffe2_dtype(nt_dtype dtype);
+nt_dtype nt_dtype_from_caffe2(NtCaffe2__Dtype theirs);
 
 /* The arena keeps the tensor. It is NULL for one that is only carried along, such as a shape without data. */
 nt_status nt_caffe2_read_tensor(nt_reader *r, const NtCaffe2__Tensor *message, nt_tensor **tensor);

@@ -18,7 +18,7 @@ NtCaffe2__Dtype nt_caffe2_dtype(nt_dtype dtype)
     return (size_t)dtype < NT_COUNT_OF(caffe2_dtypes) ? caffe2_dtypes[dtype] : NT_CAFFE2__DTYPE__UNDEFINED;
 }
 
-static nt_dtype our_dtype(NtCaffe2__Dtype theirs)
+nt_dtype nt_dtype_from_caffe2(NtCaffe2__Dtype theirs)
 {
     for (size_t dtype = 0; dtype < NT_COUNT_OF(caffe2_dtypes); dtype++) {
         if (caffe2_dtypes[dtype] == theirs)
@@ -44,7 +44,7 @@ static nt_stored_data find_data(const NtCaffe2__Tensor *m, nt_dtype dtype)
 nt_status nt_caffe2_read_tensor(nt_reader *r, const NtCaffe2__Tensor *message, nt_tensor **tensor)
 {
     *tensor = NULL;
-    nt_dtype dtype = our_dtype(message->data_type);
+    nt_dtype dtype = nt_dtype_from_caffe2(message->data_type);
     if (dtype == NT_UNDEFINED || message->n_dims > NT_MAX_RANK || message->segment ||
         message->data_format != 0)
         return NT_OK;

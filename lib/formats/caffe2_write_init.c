@@ -130,6 +130,10 @@ static nt_status add_fill(init_writer *iw, const nt_named_tensor *weight)
 static nt_status compare_with_workspace(init_writer *iw, bool *is_unchanged)
 {
     nt_writer *w = iw->w;
+    for (size_t i = 0; i < w->file->placeholders.count; i++) {
+        const nt_named_tensor *placeholder = w->file->placeholders.items[i];
+        NT_TRY(nt_name_map_put(&iw->live, placeholder->name, placeholder));
+    }
     *is_unchanged = true;
     for (size_t i = 0; i < iw->init->initializers.count; i++) {
         const nt_named_tensor *loaded = iw->init->initializers.items[i];

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "formats/caffe2.pb-c.h"
 #include "formats/onnx.pb-c.h"
-#include "formats/wire.h"
+#include "formats/text.h"
 
 enum {
     TEXT_SAMPLE_SIZE = 1024
@@ -14,15 +14,17 @@ static const struct {
     const char *magic;
     nt_identity identity;
 } signatures[] = {
-    { NT_NPY_MAGIC, { NT_CONTENT_NPY, "a NumPy array (.npy)" } },
+    { NT_NPY_MAGIC, { .content = NT_CONTENT_NPY, .description = "a NumPy array (.npy)" } },
     { "version https://git-lfs",
-      { NT_CONTENT_OTHER, "a Git LFS pointer (`git lfs pull` fetches the content)" } },
-    { "PK\x03\x04", { NT_CONTENT_OTHER, "a zip archive (as .pt and .npz files are)" } },
-    { "\x1f\x8b", { NT_CONTENT_OTHER, "a gzip archive" } },
-    { "\x89PNG", { NT_CONTENT_OTHER, "a PNG image" } },
-    { "\xff\xd8\xff", { NT_CONTENT_OTHER, "a JPEG image" } },
-    { "\x89HDF", { NT_CONTENT_OTHER, "an HDF5 file" } },
-    { "\177ELF", { NT_CONTENT_OTHER, "a program or shared library" } },
+      { .description = "a Git LFS pointer (`git lfs pull` fetches the content)" } },
+    { "PK\x03\x04", { .description = "a zip archive (as .pt and .npz files are)" } },
+    { "\x1f\x8b", { .description = "a gzip archive" } },
+    { "\x89PNG", { .description = "a PNG image" } },
+    { "\xff\xd8\xff", { .description = "a JPEG image" } },
+    { "\xff\xfe", { .description = "UTF-16 text (only UTF-8 is read)" } },
+    { "\xfe\xff", { .description = "UTF-16 text (only UTF-8 is read)" } },
+    { "\x89HDF", { .description = "an HDF5 file" } },
+    { "\177ELF", { .description = "a program or shared library" } },
 };
 
 static bool is_space(uint8_t byte)
@@ -77,14 +79,45 @@ static nt_identity identify_message(nt_bytes bytes)
 {
     if (has_number(bytes, 2)) {
         if (could_be(&nt_onnx__tensor__descriptor, bytes))
-            return (nt_identity){ NT_CONTENT_TENSOR_PB, "a tensor (an ONNX TensorProto)" };
+            return (nt_identity){ .content = NT_CONTENT_TENSOR_PB, .description = "a tensor (an ONNX TensorProto)" };
     } else if (has_number(bytes, 1)) {
         if (could_be(&nt_onnx__model__descriptor, bytes))
-            return (nt_identity){ NT_CONTENT_ONNX, "an ONNX model" };
+            return (nt_identity){ .content = NT_CONTENT_ONNX, .description = "an ONNX model" };
     } else if (could_be(&nt_caffe2__net__descriptor, bytes)) {
-        return (nt_identity){ NT_CONTENT_CAFFE2, "a Caffe2 net" };
+        return (nt_identity){ .content = NT_CONTENT_CAFFE2, .description = "a Caffe2 net" };
     }
-    return (nt_identity){ NT_CONTENT_OTHER, NULL };
+    return (nt_identity){ .content = NT_CONTENT_OTHER };
+}
+
+static const nt_identity text_formats[] = {
+    { .content = NT_CONTENT_CAFFE2, .description = "a Caffe2 net", .text_of = &nt_caffe2__net__descriptor },
+    { .content = NT_CONTENT_ONNX, .description = "an ONNX model", .text_of = &nt_onnx__model__descriptor },
+    { .description = "a list of shape hints (TensorBoundShapes)", .text_of = &nt_caffe2__bound_shapes__descriptor },
+};
+
+static bool is_at_field(nt_scanner s)
+{
+    if (s.kind != NT_TOKEN_WORD)
+        return false;
+    nt_scanner_advance(&s);
+    return nt_scanner_is_at(&s, ':') || nt_scanner_is_at(&s, '{') || nt_scanner_is_at(&s, '<');
+}
+
+/* No two of these messages have a field's name in common. */
+static const nt_identity *find_text_format(const nt_scanner *first)
+{
+    for (size_t i = 0; first->kind == NT_TOKEN_WORD && i < NT_COUNT_OF(text_formats); i++) {
+        if (nt_text_find_field(text_formats[i].text_of, first->token))
+            return &text_formats[i];
+    }
+    return NULL;
+}
+
+/* A name that starts a binary message may itself look like text. */
+static bool is_whole_binary(nt_bytes bytes)
+{
+    return bytes.data[0] == '\n' && (nt_wire_check(&nt_caffe2__net__descriptor, bytes) == NT_OK ||
+                                     nt_wire_check(&nt_caffe2__bound_shapes__descriptor, bytes) == NT_OK);
 }
 
 nt_identity nt_identify(nt_bytes bytes)
@@ -95,16 +128,26 @@ nt_identity nt_identify(nt_bytes bytes)
     }
     nt_identity identity = identify_message(bytes);
     const char *text = describe_text(bytes);
+    nt_scanner first = nt_scanner_begin(bytes);
+    const nt_identity *format = find_text_format(&first);
+    if (format && (text || (is_at_field(first) && !is_whole_binary(bytes))))
+        return *format;
 
     /* A net with no ops can be all printable: the tag of its name is a newline. */
     bool is_bare_net = text && identity.content == NT_CONTENT_CAFFE2 && bytes.data[0] == '\n' &&
                        nt_wire_check(&nt_caffe2__net__descriptor, bytes) == NT_OK;
-    return text && !is_bare_net ? (nt_identity){ NT_CONTENT_OTHER, text } : identity;
+    if (!text || is_bare_net)
+        return identity;
+    return (nt_identity){ .description = text, .unknown_field = is_at_field(first) ? first : (nt_scanner){ 0 } };
 }
 
 nt_status nt_fail_identity(nt_identity identity, const char *expected)
 {
     if (!identity.description)
         return nt_fail(NT_ERR_FORMAT, "it is not %s", expected);
+    const nt_scanner *s = &identity.unknown_field;
+    if (s->kind == NT_TOKEN_WORD)
+        return nt_fail_at(s, s->token.start, "unknown field '%.*s', so it is %s, not %s", nt_span_width(s->token),
+                          s->token.start, identity.description, expected);
     return nt_fail(NT_ERR_FORMAT, "it is %s, not %s", identity.description, expected);
 }

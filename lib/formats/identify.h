@@ -2,7 +2,8 @@
 #ifndef NT_FORMATS_IDENTIFY_H
 #define NT_FORMATS_IDENTIFY_H
 
-#include "formats/input.h"
+#include "formats/text_scan.h"
+#include "formats/wire.h"
 
 #define NT_NPY_MAGIC "\x93NUMPY"
 
@@ -17,6 +18,8 @@ typedef enum nt_content {
 typedef struct nt_identity {
     nt_content content;
     const char *description; /* "a zip archive"; NULL if it is nothing that we know */
+    const ProtobufCMessageDescriptor *text_of; /* if it is protobuf text, of which message */
+    nt_scanner unknown_field; /* if it looks like the text of no message of ours, at its first field */
 } nt_identity;
 
 /* A file that starts as one of ours is taken for one, though it may turn out to be damaged. */

@@ -13,6 +13,7 @@ foreach name : ['caffe2', 'onnx']
 endforeach
 
 core_sources += files(
+  'caffe2_hints.c',
   'caffe2_read.c',
   'caffe2_tensor.c',
   'caffe2_write.c',
@@ -33,8 +34,11 @@ core_sources += files(
   'onnx_write.c',
   'onnx_write_graph.c',
   'output.c',
+  'placeholders.c',
   'reader.c',
   'tensor_file.c',
+  'text_read.c',
+  'text_scan.c',
   'text_write.c',
   'unpack.c',
   'wire.c',

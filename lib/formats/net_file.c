@@ -13,6 +13,7 @@
 typedef struct loader {
     nt_context *ctx;
     bool may_map;
+    const char *weight_names;
     nt_arena scratch;
     nt_input input; /* the source that is being read */
     nt_model *model;
@@ -54,6 +55,9 @@ static nt_status read_model(loader *l, const nt_source *source, bool has_init)
         return nt_fail(NT_ERR_ARGUMENT,
                        "it is an ONNX model, which holds its own weights and takes no init net");
 
+    if (identity.text_of)
+        NT_TRY(nt_text_to_wire(identity.text_of, &l->input));
+
     NT_TRY(nt_model_create(&l->ctx->allocator, is_onnx ? NT_FORMAT_ONNX : NT_FORMAT_CAFFE2, &l->model));
     l->file = nt_arena_alloc(&l->model->arena, 1, sizeof *l->file);
     if (!l->file)
@@ -88,6 +92,8 @@ static nt_status read_init(loader *l, const nt_source *source)
     NT_TRY(open_source(l, source, &identity));
     if (identity.content != NT_CONTENT_CAFFE2)
         return nt_fail_identity(identity, "a Caffe2 init net");
+    if (identity.text_of)
+        NT_TRY(nt_text_to_wire(identity.text_of, &l->input));
     nt_arena *arena = &l->model->arena;
     nt_net_graph *init = nt_arena_alloc(arena, 1, sizeof *init);
     if (!init)
@@ -99,10 +105,10 @@ static nt_status read_init(loader *l, const nt_source *source)
 
     nt_list results = { 0 };
     NT_TRY(nt_eval_init_net(init, arena, &results));
-    init->initializers = results;
+    NT_TRY(nt_caffe2_set_placeholders_aside(&reader, &results, l->weight_names, &init->initializers));
     l->file->init = init;
-    for (size_t i = 0; i < results.count; i++)
-        NT_TRY(nt_list_push(arena, &l->model->graph.initializers, results.items[i]));
+    for (size_t i = 0; i < init->initializers.count; i++)
+        NT_TRY(nt_list_push(arena, &l->model->graph.initializers, init->initializers.items[i]));
     return NT_OK;
 }
 
@@ -123,9 +129,14 @@ static nt_status load(loader *l, nt_workspace *ws, const nt_source *model, const
     nt_settings settings;
     NT_TRY(nt_settings_resolve(l->ctx, options, &l->scratch, &settings));
     l->may_map = settings.number[NT_OPTION_MMAP] != 0;
+    l->weight_names = settings.text[NT_OPTION_WEIGHT_NAMES];
     NT_TRY(naming(model, "model", read_model(l, model, init != NULL)));
     if (init)
         NT_TRY(naming(init, "init net", read_init(l, init)));
+    if (l->model->format == NT_FORMAT_CAFFE2) {
+        nt_reader reader = start_reading(l);
+        NT_TRY(naming(model, "model", nt_caffe2_take_recorded_shapes(&reader, ws)));
+    }
 
     /* The workspace changes last, when nothing else can fail. */
     nt_net *loaded;

@@ -10,7 +10,8 @@ typedef struct nt_model_file {
     const ProtobufCMessage *message;
     nt_list cuts;             /* the Onnxifi ops that were read from it */
     bool has_markers;         /* a cut that Caffe2 saved has none */
-    const nt_net_graph *init; /* a Caffe2 net's init net, with its results as initializers; or NULL */
+    const nt_net_graph *init; /* a Caffe2 net's init net, with the weights as initializers; or NULL */
+    nt_list placeholders;     /* of nt_named_tensor: its other results, which stand in for inputs */
 } nt_model_file;
 
 typedef struct nt_reader {

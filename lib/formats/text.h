@@ -2,7 +2,16 @@
 #ifndef NT_FORMATS_TEXT_H
 #define NT_FORMATS_TEXT_H
 
+#include "base/text.h"
 #include "formats/wire.h"
+
+/* text_read.c */
+
+/* Replaces the input's text with the same message in the wire format. Errors give the line and column. */
+nt_status nt_text_to_wire(const ProtobufCMessageDescriptor *descriptor, nt_input *input);
+
+/* NULL if the message has no field of that name. */
+const ProtobufCFieldDescriptor *nt_text_find_field(const ProtobufCMessageDescriptor *descriptor, nt_span name);
 
 /* text_write.c */
 

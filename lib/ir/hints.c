@@ -200,9 +200,10 @@ static nt_status put_given(nt_shape_hints *hints, const nt_port *hint)
     return replaced ? nt_name_map_put(&hints->bound_shapes, replaced->name, NULL) : NT_OK;
 }
 
-static nt_status check_bound_shape(const nt_bound_shape *shape, const nt_port *hint)
+nt_status nt_bound_shape_check(const nt_bound_shape *shape)
 {
-    NT_TRY(check_hint(hint));
+    nt_port hint = { .name = shape->name, .dtype = shape->dtype, .rank = shape->rank, .dims = shape->dims };
+    NT_TRY(check_hint(&hint));
     if (shape->rank > 0 && !shape->dim_types)
         return nt_fail(NT_ERR_ARGUMENT, "the rank is %d, but `dim_types` is NULL", shape->rank);
     if (shape->max_batch_size < 0 || shape->max_seq_size < 0)
@@ -220,7 +221,7 @@ static nt_status add_bound_shape(nt_shape_hints *hints, nt_bound_shape shape)
 {
     nt_port hint = { .name = shape.name, .dtype = shape.dtype, .rank = shape.rank, .dims = shape.dims };
     nt_quantization quantization;
-    NT_TRY(check_bound_shape(&shape, &hint));
+    NT_TRY(nt_bound_shape_check(&shape));
     if (shape.quantization) {
         NT_TRY(nt_quantization_read(shape.quantization, shape.dtype, shape.rank, shape.dims, &quantization));
         hint.quantization = &quantization;
@@ -247,6 +248,24 @@ nt_status nt_shape_hints_add_bound_shape(nt_shape_hints *hints, const nt_bound_s
     NT_REQUIRE(shape->name);
     nt_status status = add_bound_shape(hints, given);
     return status == NT_OK ? NT_OK : nt_error_wrap(status, "shape hint for '%s'", shape->name);
+}
+
+nt_status nt_shape_hints_add_first_of_each(nt_shape_hints *hints, const nt_list *shapes, nt_arena *scratch)
+{
+    nt_name_map seen = { .arena = scratch };
+    for (size_t i = 0; i < shapes->count; i++) {
+        const nt_bound_shape *shape = shapes->items[i];
+        if (nt_name_map_get(&seen, shape->name))
+            continue;
+        NT_TRY(nt_name_map_put(&seen, shape->name, shape));
+        NT_TRY(add_bound_shape(hints, *shape));
+    }
+    return NT_OK;
+}
+
+bool nt_shape_hints_has(const nt_shape_hints *hints, const char *name)
+{
+    return hints && name && nt_hint_set_shape(&hints->set, name);
 }
 
 nt_status nt_shape_hints_quantize(nt_shape_hints *hints, const char *name,

@@ -48,6 +48,12 @@ const nt_port *nt_hint_set_shape(const nt_hint_set *set, const char *name);
 /* NT_UNKNOWN if it has none. */
 int64_t nt_hint_set_bound(const nt_hint_set *set, const char *symbol);
 
+/* Checks all but the quantization. `name` is not NULL. */
+nt_status nt_bound_shape_check(const nt_bound_shape *shape);
+
+/* Adds a list of nt_bound_shape. Of several for one name the first counts, as in Caffe2. */
+nt_status nt_shape_hints_add_first_of_each(nt_shape_hints *hints, const nt_list *shapes, nt_arena *scratch);
+
 /* Reads "D0,D1[,TYPE]" into all of `port` but its name. With no type, `dtype` is NT_UNDEFINED. */
 nt_status nt_port_parse_shape(nt_arena *arena, const char *text, nt_port *port);
 

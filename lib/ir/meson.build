@@ -1,11 +1,13 @@
 core_sources += files(
   'batch_hints.c',
   'blocklist.c',
+  'bound_shape.c',
   'core_graph.c',
   'dim.c',
   'dim_type.c',
   'flow.c',
   'free_names.c',
+  'hint_strings.c',
   'hints.c',
   'model.c',
   'net.c',

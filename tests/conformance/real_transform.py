@@ -65,7 +65,7 @@ def bound_shapes(shapes: Mapping[str, Sequence[Any]], max_batch_size: int, max_s
     return message
 
 
-def caffe2_transform(  # noqa: PLR0913
+def caffe2_transform(
     net: Any,
     init_net: Any = None,
     hints: Any = None,

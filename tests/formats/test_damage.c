@@ -13,7 +13,7 @@ static const struct {
 } foreign_files[] = {
     { LITERAL(""), "is empty" },
     { LITERAL("hi"), "a text file" },
-    { LITERAL("name: \"net\"\nop { type: \"Relu\" }\n"), "a text file" },
+    { LITERAL("title: \"net\"\n"), "a text file" },
     { LITERAL("\n\n<!DOCTYPE html><html>Not found</html>"), "an HTML" },
     { LITERAL("version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"), "Git LFS pointer" },
     { LITERAL("PK\x03\x04\x14\0\0\0"), "zip archive" },

@@ -1,4 +1,5 @@
 test_programs += {
+  'bound_shapes': files('test_bound_shapes.c'),
   'cut': files('test_cut.c'),
   'merge_fp16': files('test_merge_fp16.c'),
   'placement': files('test_placement.c'),

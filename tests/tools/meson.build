@@ -29,7 +29,7 @@ if not get_option('tools')
   subdir_done()
 endif
 
-command_suites = ['usage', 'inspect', 'transform', 'run', 'bench', 'bad_input']
+command_suites = ['usage', 'inspect', 'transform', 'run', 'bench', 'bad_input', 'caffe2_habits']
 programs = [nettransform_command]
 program_paths = {'NETTRANSFORM': nettransform_command.full_path()}
 if get_option('examples')

@@ -63,8 +63,8 @@ class Inputs(CommandCase):
             given = [*GIVEN, "--input", "W=W.npy", "--input", "b=b.npy"]
             self.assert_computes([*model, *given], Tensor([2, 2], [1, 2, 1, 2]))
 
-    def test_a_placeholder_in_the_init_net(self):
-        self.write("init.pb", caffe2_init_net({**WEIGHTS, "x": zeros(1)}))
+    def test_a_placeholder_of_several_elements_in_the_init_net(self):
+        self.write("init.pb", caffe2_init_net({**WEIGHTS, "x": zeros(2)}))
         self.write("in/input_0.npy", X)
         self.assert_computes([*CAFFE2, *GIVEN])
         self.assert_computes([*CAFFE2, "--input-dir", "in"])

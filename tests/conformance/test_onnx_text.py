@@ -1,0 +1,39 @@
+"""ONNX models as protobuf text."""
+
+from pathlib import Path
+
+import onnx
+import pytest
+from google.protobuf import text_format
+
+import protobuf_text
+
+DIGITS = Path(__file__).parents[2] / "examples/digits.onnx"
+
+
+@pytest.mark.parametrize("choice", range(15))
+def test_every_field_and_enum_has_its_real_name(choice, tmp_path):
+    """A function that nothing calls is carried along unread, so it may hold anything."""
+    model = onnx.load(DIGITS)
+    graphs = ["ModelProto.graph", "TrainingInfoProto.algorithm", "TrainingInfoProto.initialization"]
+    protobuf_text.fill_every_field(model, choice, [f"onnx.{name}" for name in graphs])
+    model.training_info.add(algorithm={"name": "step"}, initialization={"name": "start"})
+    protobuf_text.check_both_ways(model, tmp_path)
+
+
+def test_numbers_keep_every_bit(tmp_path):
+    model = onnx.load(DIGITS)
+    model.functions.add().node.add().attribute.add().tensors.add(
+        float_data=protobuf_text.draw_floats("float32"),
+        double_data=protobuf_text.draw_floats("float64"),
+        int32_data=[-(2**31), 2**31 - 1],
+        int64_data=[-(2**63), 2**63 - 1],
+        uint64_data=[0, 2**64 - 1],
+    )
+    protobuf_text.check_both_ways(model, tmp_path)
+
+
+def test_a_model_that_onnx_saved_as_text(tmp_path):
+    onnx.save(onnx.load(DIGITS), tmp_path / "digits.textproto")
+    text = (tmp_path / "digits.textproto").read_text()
+    protobuf_text.check_reading(text, text_format.Parse(text, onnx.ModelProto()), tmp_path)
