@@ -259,8 +259,12 @@ static void print_contents_as_json(const job *j, const contents *c)
 
 static outcome inspect(job *j)
 {
-    if (job_load(j) != OUTCOME_DONE || check(nt_net_check(j->ws, j->net)) != OUTCOME_DONE)
+    if (job_load(j) != OUTCOME_DONE)
         return OUTCOME_FAILED;
+    if (check(nt_net_check(j->ws, j->net)) != OUTCOME_DONE) {
+        inputs_explain_failure(j, &(input_set){ 0 });
+        return OUTCOME_FAILED;
+    }
 
     contents c = survey(j);
     if (job_wants_json(j))

@@ -36,7 +36,8 @@ static bool matches(flag_id id, const char *entry, const nt_placement *op)
     if (id == FLAG_BLOCK_OP)
         return strcmp(entry, op->type) == 0;
     const char *dash = strchr(entry, '-');
-    return op->net_pos >= strtoll(entry, NULL, 10) && op->net_pos <= strtoll(dash ? dash + 1 : entry, NULL, 10);
+    return op->net_pos >= strtoll(entry, NULL, 10) &&
+           op->net_pos <= strtoll(dash ? dash + 1 : entry, NULL, 10);
 }
 
 static void check_entry(const job *j, flag_id id, const char *entry)

@@ -10,9 +10,9 @@ extern "C" {
 
 typedef struct nt_net nt_net;
 
-/* Loads an ONNX model or a Caffe2 net, binary or text as its content shows, and puts its weights into `ws`. It never
- * overwrites a tensor there: a name that is taken by a different tensor is an error. The file is mapped, so
- * replace it only by renaming another over it, or set the option mmap=0. */
+/* Loads an ONNX model or a Caffe2 net, binary or text as its content shows, and puts its weights into `ws`.
+ * It never overwrites a tensor there: a name that is taken by a different tensor is an error. The file is
+ * mapped, so replace it only by renaming another over it, or set the option mmap=0. */
 NT_API nt_status nt_net_load(nt_workspace *ws, const char *path, nt_net **net);
 
 /* A file, or bytes in memory, which are copied. */

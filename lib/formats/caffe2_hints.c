@@ -133,7 +133,8 @@ static nt_status note_records(survey *s, const NtCaffe2__Net *net, const char *p
     const NtCaffe2__Arg *arg = nt_caffe2_find_arg(net->arg, net->n_arg, plain);
     for (size_t i = 0; arg && i < arg->n_tensors; i++) {
         const NtCaffe2__Tensor *t = arg->tensors[i];
-        NT_TRY(note_record(s, (record){ t->name, t->data_type, t->n_dims, t->dims, t->n_int32_data, t->int32_data, NULL }));
+        NT_TRY(note_record(
+            s, (record){ t->name, t->data_type, t->n_dims, t->dims, t->n_int32_data, t->int32_data, NULL }));
     }
     arg = nt_caffe2_find_arg(net->arg, net->n_arg, quantized);
     for (size_t i = 0; arg && i < arg->n_qtensors; i++) {

@@ -79,7 +79,8 @@ static nt_identity identify_message(nt_bytes bytes)
 {
     if (has_number(bytes, 2)) {
         if (could_be(&nt_onnx__tensor__descriptor, bytes))
-            return (nt_identity){ .content = NT_CONTENT_TENSOR_PB, .description = "a tensor (an ONNX TensorProto)" };
+            return (nt_identity){ .content = NT_CONTENT_TENSOR_PB,
+                                  .description = "a tensor (an ONNX TensorProto)" };
     } else if (has_number(bytes, 1)) {
         if (could_be(&nt_onnx__model__descriptor, bytes))
             return (nt_identity){ .content = NT_CONTENT_ONNX, .description = "an ONNX model" };
@@ -92,7 +93,8 @@ static nt_identity identify_message(nt_bytes bytes)
 static const nt_identity text_formats[] = {
     { .content = NT_CONTENT_CAFFE2, .description = "a Caffe2 net", .text_of = &nt_caffe2__net__descriptor },
     { .content = NT_CONTENT_ONNX, .description = "an ONNX model", .text_of = &nt_onnx__model__descriptor },
-    { .description = "a list of shape hints (TensorBoundShapes)", .text_of = &nt_caffe2__bound_shapes__descriptor },
+    { .description = "a list of shape hints (TensorBoundShapes)",
+      .text_of = &nt_caffe2__bound_shapes__descriptor },
 };
 
 static bool is_at_field(nt_scanner s)
@@ -138,7 +140,8 @@ nt_identity nt_identify(nt_bytes bytes)
                        nt_wire_check(&nt_caffe2__net__descriptor, bytes) == NT_OK;
     if (!text || is_bare_net)
         return identity;
-    return (nt_identity){ .description = text, .unknown_field = is_at_field(first) ? first : (nt_scanner){ 0 } };
+    return (nt_identity){ .description = text,
+                          .unknown_field = is_at_field(first) ? first : (nt_scanner){ 0 } };
 }
 
 nt_status nt_fail_identity(nt_identity identity, const char *expected)
@@ -147,7 +150,7 @@ nt_status nt_fail_identity(nt_identity identity, const char *expected)
         return nt_fail(NT_ERR_FORMAT, "it is not %s", expected);
     const nt_scanner *s = &identity.unknown_field;
     if (s->kind == NT_TOKEN_WORD)
-        return nt_fail_at(s, s->token.start, "unknown field '%.*s', so it is %s, not %s", nt_span_width(s->token),
-                          s->token.start, identity.description, expected);
+        return nt_fail_at(s, s->token.start, "unknown field '%.*s', so it is %s, not %s",
+                          nt_span_width(s->token), s->token.start, identity.description, expected);
     return nt_fail(NT_ERR_FORMAT, "it is %s, not %s", identity.description, expected);
 }

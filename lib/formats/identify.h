@@ -17,7 +17,7 @@ typedef enum nt_content {
 
 typedef struct nt_identity {
     nt_content content;
-    const char *description; /* "a zip archive"; NULL if it is nothing that we know */
+    const char *description;                   /* "a zip archive"; NULL if it is nothing that we know */
     const ProtobufCMessageDescriptor *text_of; /* if it is protobuf text, of which message */
     nt_scanner unknown_field; /* if it looks like the text of no message of ours, at its first field */
 } nt_identity;

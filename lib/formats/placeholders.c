@@ -41,7 +41,8 @@ static nt_status search_op(search *s, const nt_net_op *op)
             continue;
         bool is_read_first = i == 0 && !s->is_past_first_op;
         bool is_as_exported = tensor->view.rank == 2; /* Caffe2's mobile exporter writes [[0]] */
-        if (takes_a_batch(op, i) || (s->has_no_input && is_zero(&tensor->view) && (is_read_first || is_as_exported)))
+        if (takes_a_batch(op, i) ||
+            (s->has_no_input && is_zero(&tensor->view) && (is_read_first || is_as_exported)))
             NT_TRY(nt_name_map_put(&s->found, op->inputs[i], tensor));
     }
     s->is_past_first_op |= op->n_inputs > 0;
@@ -72,7 +73,8 @@ static nt_status find_candidates(nt_reader *r, const nt_list *made, const char *
         const char *name = ((const nt_free_name *)reads.items[i])->name;
         const nt_tensor *tensor = nt_name_map_get(&by_name, name);
         s->has_no_input &= tensor != NULL;
-        if (tensor && tensor->view.dtype == NT_FLOAT32 && tensor->view.count == 1 && !is_listed(weight_names, name))
+        if (tensor && tensor->view.dtype == NT_FLOAT32 && tensor->view.count == 1 &&
+            !is_listed(weight_names, name))
             NT_TRY(nt_name_map_put(&s->candidates, name, tensor));
     }
     return NT_OK;

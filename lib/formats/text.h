@@ -11,7 +11,8 @@
 nt_status nt_text_to_wire(const ProtobufCMessageDescriptor *descriptor, nt_input *input);
 
 /* NULL if the message has no field of that name. */
-const ProtobufCFieldDescriptor *nt_text_find_field(const ProtobufCMessageDescriptor *descriptor, nt_span name);
+const ProtobufCFieldDescriptor *nt_text_find_field(const ProtobufCMessageDescriptor *descriptor,
+                                                   nt_span name);
 
 /* text_write.c */
 

@@ -85,7 +85,8 @@ static bool is_word(const parser *p, const char *word)
            memcmp(word, p->s.token.start, p->s.token.size) == 0;
 }
 
-static nt_status fail_expecting_value(const parser *p, const char *what, const ProtobufCFieldDescriptor *field)
+static nt_status fail_expecting_value(const parser *p, const char *what,
+                                      const ProtobufCFieldDescriptor *field)
 {
     char expected[NT_MESSAGE_SIZE];
     nt_text_buffer buffer = nt_text_begin(expected, sizeof expected);
@@ -134,8 +135,8 @@ static nt_status read_integer(parser *p, const ProtobufCFieldDescriptor *field, 
     if (p->s.kind != NT_TOKEN_WORD || !nt_span_to_unsigned(p->s.token, value))
         return fail_expecting_value(p, "a whole number of at most 64 bits", field);
     if (*value > largest_magnitude(field->type, is_negative))
-        return nt_fail_at(&p->s, start, "%s%" PRIu64 " is out of range for '%s'", is_negative ? "-" : "", *value,
-                          field->name);
+        return nt_fail_at(&p->s, start, "%s%" PRIu64 " is out of range for '%s'", is_negative ? "-" : "",
+                          *value, field->name);
     *value = is_negative ? 0 - *value : *value;
     return NT_OK;
 }
@@ -231,7 +232,8 @@ static nt_status parse_message(parser *p, const ProtobufCFieldDescriptor *field)
     if (p->s.kind == NT_TOKEN_END)
         return nt_fail_at(&p->s, opening, "the '%c' of this '%s' is never closed", *opening, field->name);
     if (!nt_scanner_accept(&p->s, *opening == '{' ? '}' : '>'))
-        return nt_scanner_fail_expecting(&p->s, *opening == '{' ? "a field's name or '}'" : "a field's name or '>'");
+        return nt_scanner_fail_expecting(&p->s,
+                                         *opening == '{' ? "a field's name or '}'" : "a field's name or '>'");
     p->depth--;
     return end_payload(p, start);
 }
@@ -288,13 +290,14 @@ static nt_status fail_unknown_field(const parser *p, const ProtobufCMessageDescr
     nt_text_buffer buffer = nt_text_begin(names, sizeof names);
     for (unsigned i = 0; i < descriptor->n_fields; i++)
         nt_text_append(&buffer, "%s%s", i > 0 ? ", " : "", descriptor->fields[i].name);
-    return nt_fail_at(&p->s, at, "unknown field '%.*s'; the fields here are %s", nt_span_width(p->s.token), at,
-                      names);
+    return nt_fail_at(&p->s, at, "unknown field '%.*s'; the fields here are %s", nt_span_width(p->s.token),
+                      at, names);
 }
 
 static bool share_a_oneof(const ProtobufCFieldDescriptor *a, const ProtobufCFieldDescriptor *b)
 {
-    return (a->flags & b->flags & PROTOBUF_C_FIELD_FLAG_ONEOF) && a->quantifier_offset == b->quantifier_offset;
+    return (a->flags & b->flags & PROTOBUF_C_FIELD_FLAG_ONEOF) &&
+           a->quantifier_offset == b->quantifier_offset;
 }
 
 /* `is_given` is as the descriptor's fields. */

@@ -138,7 +138,8 @@ nt_status nt_scanner_fail_expecting(const nt_scanner *s, const char *what)
     if ((unsigned char)*at < ' ')
         return nt_fail_at(s, at, "expected %s, but found the byte 0x%02x", what, (unsigned)*at);
     const char *quote = s->kind == NT_TOKEN_STRING ? "" : "'";
-    return nt_fail_at(s, at, "expected %s, but found %s%.*s%s", what, quote, nt_span_width(s->token), at, quote);
+    return nt_fail_at(s, at, "expected %s, but found %s%.*s%s", what, quote, nt_span_width(s->token), at,
+                      quote);
 }
 
 /* Takes from `least` to `most` digits. */

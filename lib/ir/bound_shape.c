@@ -19,8 +19,7 @@ static nt_status rescale(int64_t *size, int64_t measured, int64_t wanted, const 
     return NT_OK;
 }
 
-nt_status nt_rescale_axis(const nt_model *model, nt_dim_type type, int64_t batch, int64_t seq,
-                              int64_t *size)
+nt_status nt_rescale_axis(const nt_model *model, nt_dim_type type, int64_t batch, int64_t seq, int64_t *size)
 {
     if (nt_dim_type_follows_batch(type))
         NT_TRY(rescale(size, batch, model->max_batch_size, "max_batch_size"));
@@ -41,7 +40,8 @@ int64_t nt_implied_batch(const nt_model *model, const nt_list *shapes)
         if (shape->max_batch_size > 0)
             return shape->max_batch_size;
         for (int axis = 0; axis < shape->rank; axis++) {
-            bool is_batch = shape->dim_types[axis] == NT_DIM_BATCH && shape->dims[axis] > 0 && !is_known_as_other(model, shape, axis);
+            bool is_batch = shape->dim_types[axis] == NT_DIM_BATCH && shape->dims[axis] > 0 &&
+                            !is_known_as_other(model, shape, axis);
             if (is_batch && (smallest == 0 || shape->dims[axis] < smallest))
                 smallest = shape->dims[axis];
         }
@@ -49,8 +49,8 @@ int64_t nt_implied_batch(const nt_model *model, const nt_list *shapes)
     return smallest;
 }
 
-static nt_status take_axis(nt_model *model, nt_arena *scratch, const nt_bound_shape *shape, int axis, int64_t *dim,
-                           const char **symbol)
+static nt_status take_axis(nt_model *model, nt_arena *scratch, const nt_bound_shape *shape, int axis,
+                           int64_t *dim, const char **symbol)
 {
     nt_dim_type type = shape->dim_types[axis];
     *dim = type == NT_DIM_CONSTANT ? shape->dims[axis] : NT_UNKNOWN;

@@ -22,7 +22,8 @@ static nt_status tell_format(const char *text, const hint_format **format)
         return nt_fail(NT_ERR_ARGUMENT, "shape hints are separated by '#' or by ';', but these have both");
     const char *first_comma = text + strcspn(text, ",");
     const char *colon = memrchr(text, ':', (size_t)(first_comma - text));
-    bool starts_as_older = colon && nt_span_to_count(nt_span_trimmed(colon + 1, first_comma), &(int64_t){ 0 });
+    bool starts_as_older =
+        colon && nt_span_to_count(nt_span_trimmed(colon + 1, first_comma), &(int64_t){ 0 });
     *format = strchr(text, ';') || (starts_as_older && !strchr(text, '#')) ? &older : &later;
     return NT_OK;
 }
@@ -32,7 +33,8 @@ static nt_status parse_type(nt_span word, nt_dtype *dtype)
     bool is_byte = word.size == strlen("byte") && strncasecmp(word.start, "byte", word.size) == 0;
     *dtype = is_byte ? NT_UINT8 : nt_dtype_named(word);
     if (*dtype == NT_UNDEFINED || *dtype == NT_STRING)
-        return nt_fail(NT_ERR_ARGUMENT, "'%.*s' is neither a size nor a type of numbers, such as float or int64",
+        return nt_fail(NT_ERR_ARGUMENT,
+                       "'%.*s' is neither a size nor a type of numbers, such as float or int64",
                        nt_span_width(word), word.start);
     return NT_OK;
 }
@@ -76,11 +78,12 @@ static nt_status parse_item(nt_arena *arena, const hint_format *format, nt_span 
     const char *name = nt_arena_strndup(arena, trimmed.start, trimmed.size);
     if (!name)
         return NT_ERR_MEMORY;
-    parsed->shape = (nt_bound_shape){ .struct_size = sizeof parsed->shape,
-                                      .name = name,
-                                      .dtype = format->has_types && strstr(name, "int8") ? NT_UINT8 : NT_FLOAT32,
-                                      .dims = parsed->dims,
-                                      .dim_types = parsed->dim_types };
+    parsed->shape =
+        (nt_bound_shape){ .struct_size = sizeof parsed->shape,
+                          .name = name,
+                          .dtype = format->has_types && strstr(name, "int8") ? NT_UINT8 : NT_FLOAT32,
+                          .dims = parsed->dims,
+                          .dim_types = parsed->dim_types };
     NT_TRY(parse_sizes(format, end_of_name + 1, parsed));
     NT_TRY(nt_bound_shape_check(&parsed->shape));
     return nt_list_push(arena, shapes, &parsed->shape);

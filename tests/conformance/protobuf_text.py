@@ -20,7 +20,7 @@ LAYOUTS: list[dict[str, Any]] = [
 
 
 def fill_every_field(message: Any, choice: int = 0, left_out: Collection[str] = ()) -> None:
-    """Sets each field that the oracle knows, but none within itself. Of a oneof, `choice` picks the member."""
+    """Sets each field, but none within itself. Of a oneof, `choice` picks the member."""
     for field in message.DESCRIPTOR.fields:
         rivals = list(field.containing_oneof.fields) if field.containing_oneof else [field]
         if field is not rivals[choice % len(rivals)]:
@@ -36,7 +36,11 @@ def fill_every_field(message: Any, choice: int = 0, left_out: Collection[str] = 
         samples = {field.TYPE_STRING: "é'\"\\\n", field.TYPE_BYTES: bytes(range(256)), field.TYPE_BOOL: True}
         value = samples.get(field.type, 1)
         if is_repeated:
-            member.extend([entry.number for entry in field.enum_type.values] if field.enum_type else [value] * 2)
+            member.extend(
+                [entry.number for entry in field.enum_type.values] if field.enum_type else [value] * 2
+            )
+        elif field.name == "data_location":
+            message.data_location = message.DEFAULT  # external data is refused
         elif field.enum_type:
             setattr(message, field.name, field.enum_type.values[choice % len(field.enum_type.values)].number)
         else:

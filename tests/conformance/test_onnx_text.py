@@ -6,6 +6,7 @@ import onnx
 import pytest
 from google.protobuf import text_format
 
+import harness
 import protobuf_text
 
 DIGITS = Path(__file__).parents[2] / "examples/digits.onnx"
@@ -23,7 +24,7 @@ def test_every_field_and_enum_has_its_real_name(choice, tmp_path):
 
 def test_numbers_keep_every_bit(tmp_path):
     model = onnx.load(DIGITS)
-    model.functions.add().node.add().attribute.add().tensors.add(
+    model.functions.add(name="unused").node.add(op_type="Hold").attribute.add(name="numbers").tensors.add(
         float_data=protobuf_text.draw_floats("float32"),
         double_data=protobuf_text.draw_floats("float64"),
         int32_data=[-(2**31), 2**31 - 1],
@@ -37,3 +38,10 @@ def test_a_model_that_onnx_saved_as_text(tmp_path):
     onnx.save(onnx.load(DIGITS), tmp_path / "digits.textproto")
     text = (tmp_path / "digits.textproto").read_text()
     protobuf_text.check_reading(text, text_format.Parse(text, onnx.ModelProto()), tmp_path)
+
+
+def test_external_data_is_refused_in_text_too(tmp_path):
+    text = b"graph { initializer { name: 'w' data_type: 1 data_location: EXTERNAL } }"
+    text += b"opset_import { version: 17 }"
+    with pytest.raises(harness.CommandError, match=r"external data|another file"):
+        protobuf_text.convert(text, tmp_path / "saved.pb")

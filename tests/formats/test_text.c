@@ -88,7 +88,8 @@ START_TEST(an_unknown_field_cannot_be_saved_as_text)
 {
     assert_ok(try_fields(f, "2{ 1:'x' 2:'y' 4:'Relu' 99:1 }", NULL));
     const char *folder = new_folder(f);
-    assert_fails(nt_net_save(f->ws, f->net, text_of(f, "%s/net.pbtxt", folder), NULL), NT_ERR_UNSUPPORTED, "field 99");
+    assert_fails(nt_net_save(f->ws, f->net, text_of(f, "%s/net.pbtxt", folder), NULL), NT_ERR_UNSUPPORTED,
+                 "field 99");
     ck_assert_uint_eq(count_files(folder), 0);
 }
 

@@ -89,7 +89,8 @@ static void assert_bounded(int type, int step)
     ck_assert_int_eq(nt_tensor_view(RUN(f, tensor_of(f, largest, NULL))[0])->dims[0], bound);
     assert_tensor(RUN(f, tensor_of(f, "1", FLOATS(-2)))[0], "1", FLOATS(0));
     nt_binding too_large = { "x", tensor_of(f, text_of(f, "%d", bound + 1), NULL) };
-    assert_fails(nt_predictor_run(f->predictor, &too_large, 1, &(nt_binding){ 0 }, 1, NULL), NT_ERR_ARGUMENT, largest);
+    assert_fails(nt_predictor_run(f->predictor, &too_large, 1, &(nt_binding){ 0 }, 1, NULL), NT_ERR_ARGUMENT,
+                 largest);
 }
 
 static void add_relu(void)
@@ -192,7 +193,8 @@ static const char *const bad_strings[][2] = {
 
 START_TEST(a_malformed_string_adds_nothing)
 {
-    assert_fails(nt_shape_hints_parse_caffe2(f->hints, bad_strings[_i][0]), NT_ERR_ARGUMENT, bad_strings[_i][1]);
+    assert_fails(nt_shape_hints_parse_caffe2(f->hints, bad_strings[_i][0]), NT_ERR_ARGUMENT,
+                 bad_strings[_i][1]);
     ck_assert(!nt_shape_hints_has(f->hints, "a"));
 }
 

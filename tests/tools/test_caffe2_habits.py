@@ -91,7 +91,9 @@ class Flags(CommandCase):
     def test_bad_hints(self):
         self.assert_exits(2, ["transform", *CAFFE2, "--shape-hints", "x,4,3,flaot"], "'flaot'")
         for name in ["net.pb", "model.onnx", "x.npy"]:
-            self.assert_exits(1, ["transform", *CAFFE2, "--shape-hints-file", name], name, "TensorBoundShapes")
+            self.assert_exits(
+                1, ["transform", *CAFFE2, "--shape-hints-file", name], name, "TensorBoundShapes"
+            )
 
     def test_max_batch_holds_an_input_that_has_no_hint(self):
         self.assert_computes([*CAFFE2, *GIVEN, "--max-batch", "2"])
@@ -116,5 +118,8 @@ class Flags(CommandCase):
             self.assertEqual(result.returncode, 0)
             self.assertEqual(
                 result.stderr.splitlines(),
-                [f"nettransform: warning: {entry} matches no op" for entry in ["--block 7-8", "--block-op relu"]],
+                [
+                    f"nettransform: warning: {entry} matches no op"
+                    for entry in ["--block 7-8", "--block-op relu"]
+                ],
             )
