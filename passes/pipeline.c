@@ -125,6 +125,7 @@ static nt_status export_onnx(nt_rewrite *rw, nt_model *model, const nt_options *
     NT_TRY(nt_model_derive(model, &rw->model));
     NT_TRY(nt_pass_take_hints(rw));
     NT_TRY(flatten(rw));
+    NT_TRY(nt_pass_keep_fp16(rw));
     NT_TRY(nt_pass_bound_shapes(rw));
     return nt_export_file(rw->lowered, path);
 }

@@ -207,6 +207,11 @@ static void write_as_typed(nt_builder *b, const nt_named_node *named)
     }
     if (is_op(node, "ScatterND") && nt_export_reducing_scatter(b, named))
         return;
+    if (is_op(node, "Relu") && input_dtype(node, 0) == NT_INT64) {
+        const char *zero = nt_build_scalar(b, NT_INT64, 0);
+        nt_build_into(b, (nt_build_spec){ .op = "Max", NT_NAMES(named->inputs[0], zero) }, named->outputs, 1);
+        return;
+    }
     /* A float16 Cast that changes nothing confuses ONNX Runtime's own widening. */
     nt_build_spec spec = { .op = "Identity", .inputs = named->inputs, .n_inputs = node->n_inputs };
     if (!is_op(node, "Cast") || node->inputs[0]->type.dtype != node->outputs[0]->type.dtype) {

@@ -78,6 +78,23 @@ def test_sparse_op(by_layout, tmp_path):
     check_single_op(nets if varies(by_layout[0]) else nets[:1])
 
 
+@pytest.mark.parametrize(("bits", "dtype"), [(8, np.float32), (4, np.float16)])
+def test_any_scale_of_a_fused_row_is_decoded_exactly(bits, dtype, tmp_path):
+    """Each row is the code 1, a scale and a bias of 0, so its sum is the scale."""
+    limits = np.finfo(dtype)
+    special = [0, limits.tiny, limits.tiny / 8, limits.max, -limits.max, 1 + limits.eps, np.inf, -np.inf, np.nan]
+    drawn = np.random.default_rng(bits).integers(0, 256, 2000, np.uint8).view(dtype)
+    scales = np.concatenate([np.array(special, dtype), drawn[np.isfinite(drawn)]])
+    tails = np.stack([scales, np.zeros_like(scales)], axis=1).view(np.uint8)
+    table = np.hstack([np.ones((len(scales), 1), np.uint8), tails])
+    inputs = {"table": table, "ids": np.arange(len(scales)), "lengths": np.ones(len(scales), np.int32)}
+    net = Net([op(f"SparseLengthsSumFused{bits}BitRowwise", list(inputs), "y")], {}, list(inputs), ["y"])
+    hints = [f"table:n,{table.shape[1]},uint8", "ids:n,int64", "lengths:n,int32"]
+    exported = export_net(net, tmp_path, *(word for hint in hints for word in ("--shape", hint)))
+    ((sums,),) = onnx_judge.run(exported, [inputs])
+    np.testing.assert_array_equal(sums[:, 0], scales.astype(np.float32))
+
+
 def run_cut(cut, net, inputs):
     """Runs each Onnxifi op's embedded model in ONNX Runtime, and the other ops in Caffe2."""
     workspace.ResetWorkspace()

@@ -72,3 +72,26 @@ def test_repeated_indices_lose_no_update_on_many_threads(tmp_path):
     inputs["places"][0] = [0, 3]
     with pytest.raises(Exception, match="out of data bounds"):
         session.run(None, inputs)
+
+
+@pytest.mark.parametrize(
+    ("formula", "dtype", "compute"),
+    [
+        ("Max(x, z)", "int16", np.maximum),
+        ("Relu(x)", "int16", lambda x, _: np.maximum(x, 0)),
+        ("Relu(x)", "int64", lambda x, _: np.maximum(x, 0)),
+        ("Where(c, x, z)", "int8", np.minimum),
+        ("Where(c, x, z)", "uint32", np.minimum),
+        ("Cos(x)", "double", lambda x, _: np.cos(x)),
+        ("Mean(x, z)", "double", lambda x, z: (x + z) / 2),
+    ],
+)
+def test_a_type_with_no_kernel_is_cast(formula, dtype, compute, tmp_path):
+    model, exported = tmp_path / "model.onnx", tmp_path / "exported.onnx"
+    text = f"""<ir_version: 10, opset_import: ["": 21]>
+        net ({dtype}[4] x, {dtype}[4] z) => ({dtype}[4] y) {{ c = Less(x, z)  y = {formula} }}"""
+    onnx.save(onnx.parser.parse_model(text), model)
+    harness.transform(model, "--export-onnx", exported)
+    onnx.checker.check_model(exported, full_check=True)
+    x, z = np.array([[-3, 0, 7, 100], [2, -1, 7, 5]]).astype(dtype)
+    harness.assert_all_close(onnx_runtime.run(exported, {"x": x, "z": z}), [compute(x, z)])
