@@ -103,6 +103,8 @@ static nt_status refuse(const nt_lowered_op *op)
 {
     if (op->state == NT_OP_FOREIGN)
         return nt_fail(NT_ERR_UNSUPPORTED, "%s", op->unsupported);
+    if (op->state == NT_OP_CONTROL)
+        return nt_fail(NT_ERR_UNSUPPORTED, "it holds a nested graph");
     const char *reason = op->host_only ? op->host_only : "only a run can lower it";
     const char *advice = "";
     if (op->needed_data)

@@ -82,7 +82,17 @@ def test_sparse_op(by_layout, tmp_path):
 def test_any_scale_of_a_fused_row_is_decoded_exactly(bits, dtype, tmp_path):
     """Each row is the code 1, a scale and a bias of 0, so its sum is the scale."""
     limits = np.finfo(dtype)
-    special = [0, limits.tiny, limits.tiny / 8, limits.max, -limits.max, 1 + limits.eps, np.inf, -np.inf, np.nan]
+    special = [
+        0,
+        limits.tiny,
+        limits.tiny / 8,
+        limits.max,
+        -limits.max,
+        1 + limits.eps,
+        np.inf,
+        -np.inf,
+        np.nan,
+    ]
     drawn = np.random.default_rng(bits).integers(0, 256, 2000, np.uint8).view(dtype)
     scales = np.concatenate([np.array(special, dtype), drawn[np.isfinite(drawn)]])
     tails = np.stack([scales, np.zeros_like(scales)], axis=1).view(np.uint8)

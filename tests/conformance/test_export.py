@@ -9,7 +9,7 @@ from onnx import TensorProto, numpy_helper
 
 import harness
 from models import onnx_runtime
-from test_onnx_node import ABSOLUTE_TOLERANCE, CASES, RELATIVE_TOLERANCE, unclaimed
+from test_onnx_node import ABSOLUTE_TOLERANCE, CASES, DATA, RELATIVE_TOLERANCE, unclaimed
 
 # ONNX Runtime has no uint64 kernel for these, and no other type holds every uint64.
 NO_KERNEL = ("test_pow_types_float32_uint64", "test_top_k_uint64")
@@ -21,7 +21,9 @@ def read_tensors(folder, stem):
 
 
 def is_claimed(case):
-    return not any(unclaimed(onnx.load(case / "model.onnx")))
+    model = onnx.load(case / "model.onnx")
+    is_flat = not any(attribute.HasField("g") for node in model.graph.node for attribute in node.attribute)
+    return is_flat and not any(unclaimed(model))
 
 
 @pytest.mark.parametrize(
@@ -95,3 +97,9 @@ def test_a_type_with_no_kernel_is_cast(formula, dtype, compute, tmp_path):
     onnx.checker.check_model(exported, full_check=True)
     x, z = np.array([[-3, 0, 7, 100], [2, -1, 7, 5]]).astype(dtype)
     harness.assert_all_close(onnx_runtime.run(exported, {"x": x, "z": z}), [compute(x, z)])
+
+
+def test_a_nested_graph_is_refused_by_name(tmp_path):
+    with pytest.raises(harness.CommandError, match=r"\(If\) can't be exported: it holds a nested graph\n"):
+        harness.transform(DATA / "node/test_if/model.onnx", "--export-onnx", tmp_path / "exported.onnx")
+    assert list(tmp_path.iterdir()) == []
