@@ -10,6 +10,7 @@ enum {
 
 typedef struct contents {
     tally inputs;
+    tally quantized_weights;
     tally op_types;
     size_t n_ops;
     size_t n_partitions;
@@ -34,6 +35,8 @@ static void count_weight(void *user, const char *name, const nt_view *view)
     if (tally_find(&c->inputs, name))
         return;
     c->n_weights++;
+    if (view->quantization)
+        tally_entry_for(&c->quantized_weights, name);
     c->weight_bytes += nt_dtype_bytes(view->dtype, view->count);
 }
 
@@ -145,6 +148,30 @@ static void print_ports(const job *j, const contents *c)
     print_rest(n_outputs);
 }
 
+/* The workspace keeps the tensor alive. */
+static nt_port describe_weight(const job *j, const char *name)
+{
+    nt_tensor *tensor = NULL;
+    if (nt_workspace_get(j->ws, name, &tensor) != NT_OK)
+        exit_out_of_memory();
+    nt_port port = port_of_view(name, nt_tensor_view(tensor));
+    nt_tensor_release(tensor);
+    return port;
+}
+
+static void print_quantized_weights(const job *j, const contents *c)
+{
+    size_t count = tally_size(&c->quantized_weights);
+    if (count > 0)
+        print_heading("Quantized weights", count);
+    const tally_entry *weight = tally_first(&c->quantized_weights);
+    for (size_t shown = 0; weight && shown < MAX_SHOWN_LINES; shown++, weight = tally_next(weight)) {
+        nt_port port = describe_weight(j, weight->key);
+        print_port(&port);
+    }
+    print_rest(count);
+}
+
 static void print_op_types(const contents *c)
 {
     print_heading("Ops", c->n_ops);
@@ -170,6 +197,7 @@ static void print_contents(const job *j, const contents *c)
 {
     print_overview(j, c);
     print_ports(j, c);
+    print_quantized_weights(j, c);
     print_op_types(c);
     if (c->n_partitions == 0)
         return;
@@ -254,6 +282,13 @@ static void print_contents_as_json(const job *j, const contents *c)
 
     json_count(&out, "weights", c->n_weights);
     json_count(&out, "weight_bytes", c->weight_bytes);
+    json_begin_array(&out, "quantized_weights");
+    for (const tally_entry *weight = tally_first(&c->quantized_weights); weight;
+         weight = tally_next(weight)) {
+        nt_port port = describe_weight(j, weight->key);
+        json_port(&out, &port);
+    }
+    json_end_array(&out);
     json_finish(&out);
 }
 
@@ -272,6 +307,7 @@ static outcome inspect(job *j)
     else
         print_contents(j, &c);
     tally_free(&c.inputs);
+    tally_free(&c.quantized_weights);
     tally_free(&c.op_types);
     return OUTCOME_DONE;
 }

@@ -53,6 +53,11 @@ const flag flags[FLAG_COUNT] = {
         .name = "--shape-hints-file", .value = "FILE", .group = GROUP_CUT,
         .help = "Largest shapes, as a Caffe2 TensorBoundShapes message, binary or text. Repeatable.",
     },
+    [FLAG_QUANTIZE] = {
+        .name = "--quantize", .value = "NAME:SCALE,ZERO_POINT", .group = GROUP_CUT,
+        .help = "The quantization of an integer input that has a shape hint, such as data:0.02,128. "
+                "Repeatable.",
+    },
     [FLAG_MAX_BATCH] = {
         .name = "--max-batch", .value = "N", .group = GROUP_CUT, .option = "max_batch_size",
         .help = "The largest batch. In a Caffe2 net, a hint's leading dim that equals N is the batch.",

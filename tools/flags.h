@@ -30,6 +30,7 @@ typedef enum flag_id {
     FLAG_SHAPE,
     FLAG_SHAPE_HINTS,
     FLAG_SHAPE_HINTS_FILE,
+    FLAG_QUANTIZE,
     FLAG_MAX_BATCH,
     FLAG_MAX_SEQ,
     FLAG_BOUND,

@@ -2,6 +2,7 @@
 
 #include <time.h>
 
+#include "quantize_flag.h"
 #include "text.h"
 #include "warnings.h"
 
@@ -86,6 +87,8 @@ static outcome apply_flag(job *j, const argument *given)
         return check_value(given, nt_shape_hints_parse_caffe2(j->hints, given->value));
     case FLAG_SHAPE_HINTS_FILE:
         return check(nt_shape_hints_load(j->hints, &(nt_source){ .path = given->value }));
+    case FLAG_QUANTIZE:
+        return quantize_flag_check(given);
     case FLAG_BLOCK:
         return check_value(given, nt_blocklist_parse_positions(j->blocklist, given->value));
     case FLAG_BLOCK_INPUT:
@@ -142,6 +145,8 @@ outcome job_load(job *j)
 
 outcome job_transform(job *j)
 {
+    if (quantize_flags_apply(j) != OUTCOME_DONE)
+        return OUTCOME_FAILED;
     double start = now_ms();
     nt_status status = nt_transform_with(j->ws, j->net, j->hints, j->blocklist, NULL, &j->report);
     j->transform_ms = now_ms() - start;

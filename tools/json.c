@@ -1,5 +1,6 @@
 #include "json.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -139,10 +140,28 @@ void json_milliseconds(json *j, const char *key, double value)
     printf("%.6f", value);
 }
 
+static void json_quantization(json *j, const nt_quantization *q)
+{
+    json_begin_object(j, "quantization");
+    json_begin_array(j, "scales");
+    for (size_t i = 0; i < q->count; i++)
+        json_real(j, NULL, q->scales[i], FLT_DECIMAL_DIG);
+    json_end_array(j);
+    json_begin_array(j, "zero_points");
+    for (size_t i = 0; i < q->count; i++)
+        json_int(j, NULL, q->zero_points[i]);
+    json_end_array(j);
+    if (q->count > 1)
+        json_int(j, "axis", q->axis);
+    json_end_object(j);
+}
+
 void json_port_members(json *j, const nt_port *port)
 {
     json_string(j, "name", port->name);
     json_string(j, "type", port->dtype == NT_UNDEFINED ? NULL : nt_dtype_name(port->dtype));
+    if (port->quantization)
+        json_quantization(j, port->quantization);
     if (port->rank == NT_UNKNOWN) {
         json_string(j, "shape", NULL);
         return;
@@ -160,6 +179,6 @@ void json_port_members(json *j, const nt_port *port)
 
 void json_view_members(json *j, const char *name, const nt_view *view)
 {
-    json_port_members(
-        j, &(nt_port){ .name = name, .dtype = view->dtype, .rank = view->rank, .dims = view->dims });
+    nt_port port = port_of_view(name, view);
+    json_port_members(j, &port);
 }

@@ -28,7 +28,7 @@ void json_count(json *j, const char *key, uint64_t value);
 void json_real(json *j, const char *key, double value, int digits);
 void json_milliseconds(json *j, const char *key, double value);
 
-/* The members "name", "type" and "shape", in the object that is open. */
+/* The members "name", "type", "shape" and any "quantization", in the object that is open. */
 void json_port_members(json *j, const nt_port *port);
 void json_view_members(json *j, const char *name, const nt_view *view);
 

@@ -20,6 +20,7 @@ nettransform_command = executable(
     'made_up.c',
     'main.c',
     'outputs.c',
+    'quantize_flag.c',
     'summary.c',
     'tally.c',
     'text.c',

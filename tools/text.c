@@ -80,7 +80,7 @@ static void add_dim(text *t, const nt_port *port, int axis)
         text_add(t, "%s", symbol ? symbol : "?");
 }
 
-void text_add_port(text *t, const nt_port *port)
+static void add_type_and_shape(text *t, const nt_port *port)
 {
     bool has_type = port->dtype != NT_UNDEFINED;
     if (has_type)
@@ -99,9 +99,29 @@ void text_add_port(text *t, const nt_port *port)
     text_add(t, "]");
 }
 
+void text_add_port(text *t, const nt_port *port)
+{
+    add_type_and_shape(t, port);
+    const nt_quantization *q = port->quantization;
+    if (q && q->count == 1)
+        text_add(t, " (scale %g, zero point %" PRId32 ")", (double)q->scales[0], q->zero_points[0]);
+    else if (q)
+        text_add(t, " (%zu scales and zero points along axis %d)", q->count, q->axis);
+}
+
+nt_port port_of_view(const char *name, const nt_view *view)
+{
+    return (nt_port){ .name = name,
+                      .dtype = view->dtype,
+                      .rank = view->rank,
+                      .dims = view->dims,
+                      .quantization = view->quantization };
+}
+
 void text_add_view(text *t, const nt_view *view)
 {
-    text_add_port(t, &(nt_port){ .dtype = view->dtype, .rank = view->rank, .dims = view->dims });
+    nt_port port = port_of_view(NULL, view);
+    text_add_port(t, &port);
 }
 
 const char *plural(size_t count)

@@ -30,6 +30,8 @@ void text_add_names(text *t, const char *const *names, size_t count);
 void text_add_port(text *t, const nt_port *port);
 void text_add_view(text *t, const nt_view *view);
 
+nt_port port_of_view(const char *name, const nt_view *view);
+
 /* "s" unless `count` is 1. */
 const char *plural(size_t count);
 

@@ -51,7 +51,11 @@ enum {
      */
     NT_BACKEND_ONE_AT_A_TIME = 1 << 1,
     /* Only ops whose every size has an upper bound are offered. */
-    NT_BACKEND_BOUNDED_SHAPES = 1 << 2
+    NT_BACKEND_BOUNDED_SHAPES = 1 << 2,
+    /* Every quantized uint8 value, weight and zero point appears as int8, less 128, in offers, graphs and
+     * calls, and the core shifts such results back. `source` ops and a foreign node's attributes are not
+     * shifted. */
+    NT_BACKEND_SIGNED_INT8 = 1 << 3
 };
 
 /* `self` is the state given at registration. Unless a flag says otherwise, every function may be called from

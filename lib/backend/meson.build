@@ -7,6 +7,7 @@ core_sources += files(
   'reference.c',
   'registry.c',
   'run.c',
+  'signed_int8.c',
   'sizing.c',
   'subgraph.c',
 )

@@ -1,5 +1,6 @@
 #include "backend/offer.h"
 
+#include "backend/signed_int8.h"
 #include "backend/subgraph.h"
 #include "ops/op.h"
 
@@ -8,6 +9,7 @@ typedef struct question {
     nt_arena arena;
     nt_host_state host;
     const nt_lowered *lowered;
+    uint64_t backend_flags;
 } question;
 
 typedef struct offer_state {
@@ -44,7 +46,8 @@ static nt_status make_offer(question *asked, const nt_vertex *vertex, const nt_o
     if (!asked->lowered->ops[vertex->index].host_only)
         NT_TRY(list_operands(&asked->arena, vertex, &state->region));
     const nt_subgraph *subgraph = NULL;
-    NT_TRY(nt_subgraph_build(&asked->arena, &asked->host.host, &state->region, &subgraph));
+    NT_TRY(
+        nt_subgraph_build(&asked->arena, &asked->host.host, asked->backend_flags, &state->region, &subgraph));
     state->offer = (nt_offer){ .struct_size = sizeof(nt_offer),
                                .host = &asked->host.host,
                                .graph = &subgraph->graph,
@@ -97,6 +100,7 @@ static nt_status check_needs(const nt_backend_vtable *vtable, const nt_graph *gr
         if (node->op && node->op->core_version > vtable->core_version)
             return nt_fail(NT_ERR_UNSUPPORTED, "%s is newer than its core_version", node->op_name);
     }
+    NT_TRY(nt_signed_check(nt_subgraph_of(graph)));
     return vtable->flags & NT_BACKEND_BOUNDED_SHAPES ? check_bounded(graph) : NT_OK;
 }
 
@@ -117,6 +121,7 @@ nt_status nt_offer_op(const nt_env *env, const nt_backend *backend, const nt_low
 
     question asked;
     asked.lowered = lowered;
+    asked.backend_flags = backend->vtable.flags;
     nt_arena_init(&asked.arena, &env->ctx->allocator);
     nt_host_begin(&asked.host, env);
     nt_status status = nt_host_finish(&asked.host, backend, ask(&asked, backend, vertex));

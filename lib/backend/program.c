@@ -2,6 +2,7 @@
 
 #include "backend/blocks.h"
 #include "backend/host_values.h"
+#include "backend/signed_int8.h"
 #include "backend/sizing.h"
 #include "eval/fold.h"
 
@@ -21,6 +22,7 @@ struct nt_plan {
     const nt_program *program;
     const nt_subgraph *subgraph;
     nt_host_values values;
+    nt_signed_plan signed_inputs;
     size_t scratch_bytes;
     void *prepared;
     bool is_prepared;
@@ -35,7 +37,8 @@ static bool wants_host_values(const nt_program *program)
 static nt_status compile(nt_program *program, const nt_env *env, const nt_region *region)
 {
     const nt_backend *backend = program->backend;
-    NT_TRY(nt_subgraph_build(&program->arena, &program->host.host, region, &program->subgraph));
+    NT_TRY(nt_subgraph_build(&program->arena, &program->host.host, backend->vtable.flags, region,
+                             &program->subgraph));
     program->is_deciding = nt_find_deciding_values(&program->arena, program->subgraph);
     if (!program->is_deciding)
         return NT_ERR_MEMORY;
@@ -105,9 +108,14 @@ static nt_status prepare_on_backend(nt_plan *plan)
 static nt_status prepare(nt_plan *plan, const nt_view *const *inputs)
 {
     const nt_program *program = plan->program;
+    if (program->subgraph->is_shifted)
+        NT_TRY(nt_signed_retype(&plan->sized->arena, program->subgraph, &inputs));
     NT_TRY(nt_size_graph(program->subgraph, program->is_deciding, inputs, plan->sized));
     NT_TRY(nt_subgraph_build_sized(plan->sized, &plan->host.host, program->subgraph, &plan->subgraph));
     NT_TRY(prepare_on_backend(plan));
+    if (program->subgraph->is_shifted)
+        NT_TRY(nt_signed_plan_inputs(&plan->sized->arena, plan->subgraph, &plan->signed_inputs,
+                                     &plan->scratch_bytes));
     if (!wants_host_values(program))
         return NT_OK;
     plan->values.constants = program->constants;
@@ -182,6 +190,8 @@ nt_status nt_plan_run(const nt_plan *plan, const nt_run *run, const nt_view *con
                             .plan = plan->prepared,
                             .scratch = scratch,
                             .user = run->user };
+    if (program->subgraph->is_shifted)
+        nt_signed_shift_inputs(&plan->signed_inputs, &state.call);
     if (wants_host_values(program))
         nt_host_values_bind(&plan->values, &state.call);
     nt_host_begin(&state.host, program->host.env);
@@ -191,5 +201,7 @@ nt_status nt_plan_run(const nt_plan *plan, const nt_run *run, const nt_view *con
     if (status == NT_OK)
         status = backend->vtable.run(backend->state, program->compiled, &state.call);
     nt_backend_leave(backend);
+    if (program->subgraph->is_shifted)
+        nt_signed_restore_outputs(&state.call);
     return nt_host_finish(&state.host, backend, status);
 }

@@ -7,7 +7,8 @@
 
 enum {
     LEAST_VTABLE_SIZE = offsetof(nt_backend_vtable, release) + sizeof(void (*)(void)),
-    KNOWN_FLAGS = NT_BACKEND_HOST_VALUES | NT_BACKEND_ONE_AT_A_TIME | NT_BACKEND_BOUNDED_SHAPES
+    KNOWN_FLAGS =
+        NT_BACKEND_HOST_VALUES | NT_BACKEND_ONE_AT_A_TIME | NT_BACKEND_BOUNDED_SHAPES | NT_BACKEND_SIGNED_INT8
 };
 
 typedef struct instance {

@@ -1,5 +1,6 @@
 #include "backend/subgraph.h"
 
+#include "backend/signed_int8.h"
 #include "base/checked.h"
 #include "base/error.h"
 
@@ -203,11 +204,13 @@ static void unpin_all(void *object)
     }
 }
 
-static nt_status build(builder *b, nt_host *host, const nt_region *region)
+static nt_status build(builder *b, nt_host *host, uint64_t backend_flags, const nt_region *region)
 {
     nt_subgraph *result = b->result;
     result->compiled = result;
     NT_TRY(list_region(b, region));
+    if (backend_flags & NT_BACKEND_SIGNED_INT8)
+        NT_TRY(nt_signed_make_twins(b->arena, result));
     NT_TRY(describe(b, host, region->inputs.count, region->outputs.count));
     for (size_t i = 0; i < region->outputs.count; i++)
         set_output(b, i, public_value(b, nt_edge_value(region->lowered, region->outputs.items[i])));
@@ -215,7 +218,7 @@ static nt_status build(builder *b, nt_host *host, const nt_region *region)
     return result->pins ? nt_arena_defer(b->arena, unpin_all, result) : NT_ERR_MEMORY;
 }
 
-nt_status nt_subgraph_build(nt_arena *arena, nt_host *host, const nt_region *region,
+nt_status nt_subgraph_build(nt_arena *arena, nt_host *host, uint64_t backend_flags, const nt_region *region,
                             const nt_subgraph **subgraph)
 {
     nt_arena temporary;
@@ -224,7 +227,7 @@ nt_status nt_subgraph_build(nt_arena *arena, nt_host *host, const nt_region *reg
                   .result = nt_arena_alloc(arena, 1, sizeof *b.result),
                   .dims = region->lowered->graph->dims,
                   .indices = &(nt_name_map){ .arena = &temporary } };
-    nt_status status = b.result ? build(&b, host, region) : NT_ERR_MEMORY;
+    nt_status status = b.result ? build(&b, host, backend_flags, region) : NT_ERR_MEMORY;
     nt_arena_clear(&temporary);
     *subgraph = b.result;
     return status;

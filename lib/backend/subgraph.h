@@ -21,10 +21,11 @@ typedef struct nt_subgraph {
 
     const struct nt_subgraph *compiled; /* the one that a sized graph follows; otherwise itself */
     atomic_size_t *pins;                /* as graph.values, in the compiled one */
+    const bool *is_shifted;             /* likewise; NULL unless NT_BACKEND_SIGNED_INT8 has changed a value */
 } nt_subgraph;
 
 /* It lives in `arena`, and gives up its pins when that is cleared. The lowered net must outlive it. */
-nt_status nt_subgraph_build(nt_arena *arena, nt_host *host, const nt_region *region,
+nt_status nt_subgraph_build(nt_arena *arena, nt_host *host, uint64_t backend_flags, const nt_region *region,
                             const nt_subgraph **subgraph);
 
 /* The twin of `compiled` on `sized`, a graph with the same values and nodes in the same order. It lives

@@ -83,6 +83,7 @@ static nt_status run_kernel(folder *f, const pending *ready, nt_tensor **results
         int64_t dims[NT_MAX_RANK];
         NT_TRY(static_dims(output, dims));
         NT_TRY(nt_tensor_new(&f->arena.allocator, output->type.dtype, output->type.rank, dims, &results[i]));
+        NT_TRY(nt_tensor_set_quantization(results[i], output->type.quantization));
         outputs[i] = &results[i]->view;
     }
     return node->op->reference(&(nt_kernel_call){ .attrs = node->attrs,

@@ -21,6 +21,7 @@ static const fill_recipe recipes[] = {
     { NT_FLOAT64, false, "GivenTensorDoubleFill", NT_ATTR_FLOATS, NULL },
     { NT_FLOAT16, false, "GivenTensorFill", NT_ATTR_FLOATS, "FloatToHalf" },
     { NT_INT64, false, "GivenTensorInt64Fill", NT_ATTR_INTS, NULL },
+    { NT_UINT64, false, "GivenTensorInt64Fill", NT_ATTR_INTS, NULL }, /* Caffe2 has no uint64 */
     { NT_INT32, false, "GivenTensorIntFill", NT_ATTR_INTS, NULL },
     { NT_INT16, false, "GivenTensorIntFill", NT_ATTR_INTS, "Cast" },
     { NT_UINT16, false, "GivenTensorIntFill", NT_ATTR_INTS, "Cast" },
@@ -40,15 +41,16 @@ typedef struct init_writer {
     nt_list ops;
 } init_writer;
 
+/* A quantized fill if one serves, and otherwise a plain one. */
 static const fill_recipe *find_recipe(const nt_view *view)
 {
-    if (view->quantization && view->quantization->count != 1)
-        return NULL;
+    bool has_one_pair = view->quantization && view->quantization->count == 1;
+    const fill_recipe *found = NULL;
     for (size_t i = 0; i < NT_COUNT_OF(recipes); i++) {
-        if (recipes[i].dtype == view->dtype && recipes[i].is_quantized == (view->quantization != NULL))
-            return &recipes[i];
+        if (recipes[i].dtype == view->dtype && (recipes[i].is_quantized ? has_one_pair : !found))
+            found = &recipes[i];
     }
-    return NULL;
+    return found;
 }
 
 /* The tensor's own data if that has the type and is aligned. NULL if out of memory. */
@@ -98,18 +100,14 @@ static const char *fresh_name(init_writer *iw, const char *weight)
     return name;
 }
 
-static nt_status add_fill(init_writer *iw, const nt_named_tensor *weight)
+static nt_status add_fill(init_writer *iw, const nt_named_tensor *weight, const fill_recipe *recipe)
 {
     nt_writer *w = iw->w;
     const nt_view *view = &weight->tensor->view;
-    const fill_recipe *recipe = find_recipe(view);
-    if (!recipe)
-        return nt_fail(NT_ERR_UNSUPPORTED, "Caffe2 has no fill for %s%s", nt_dtype_name(view->dtype),
-                       view->quantization ? " with this quantization" : "");
     nt_list args = { 0 };
     NT_TRY(nt_caffe2_add_arg(w, &args, nt_attr_ints("shape", view->dims, (size_t)view->rank)));
     NT_TRY(add_values(w, &args, view, recipe->values));
-    if (view->quantization) {
+    if (recipe->is_quantized) {
         NT_TRY(nt_caffe2_add_arg(w, &args, nt_attr_float("Y_scale", view->quantization->scales[0])));
         NT_TRY(nt_caffe2_add_arg(w, &args, nt_attr_int("Y_zero_point", view->quantization->zero_points[0])));
     }
@@ -124,6 +122,36 @@ static nt_status add_fill(init_writer *iw, const nt_named_tensor *weight)
     if (recipe->values == NT_ATTR_INTS)
         NT_TRY(nt_caffe2_add_arg(w, &conversion_args, nt_attr_int("to", nt_caffe2_dtype(view->dtype))));
     return nt_caffe2_add_simple_op(w, &iw->ops, recipe->conversion, wide, weight->name, conversion_args);
+}
+
+/* Caffe2 doesn't know this op, so it refuses the init net rather than misread it. */
+static nt_status attach_quantization(init_writer *iw, const char *name, const nt_quantization *q)
+{
+    nt_writer *w = iw->w;
+    int64_t *zero_points = nt_arena_alloc(w->arena, q->count, sizeof *zero_points);
+    if (!zero_points)
+        return NT_ERR_MEMORY;
+    for (size_t i = 0; i < q->count; i++)
+        zero_points[i] = q->zero_points[i];
+    nt_list args = { 0 };
+    nt_attr scales = { .name = "scales", .kind = NT_ATTR_FLOATS, .count = q->count, .floats = q->scales };
+    NT_TRY(nt_caffe2_add_arg(w, &args, scales));
+    NT_TRY(nt_caffe2_add_arg(w, &args, nt_attr_ints("zero_points", zero_points, q->count)));
+    NT_TRY(nt_caffe2_add_arg(w, &args, nt_attr_int("axis", q->axis)));
+    return nt_caffe2_add_simple_op(w, &iw->ops, "AttachQuantization", name, name, args);
+}
+
+static nt_status add_weight(init_writer *iw, const nt_named_tensor *weight)
+{
+    const nt_view *view = &weight->tensor->view;
+    const fill_recipe *recipe = find_recipe(view);
+    if (!recipe)
+        return nt_fail(NT_ERR_UNSUPPORTED, "Caffe2 has no fill for %s", nt_dtype_name(view->dtype));
+    NT_TRY(nt_check_fits_int64(view));
+    NT_TRY(add_fill(iw, weight, recipe));
+    if (view->quantization && !recipe->is_quantized)
+        return attach_quantization(iw, weight->name, view->quantization);
+    return NT_OK;
 }
 
 /* Sorts what the loaded net made into what still holds, what was replaced, and what is gone. */
@@ -205,7 +233,7 @@ nt_status nt_caffe2_write_init(nt_writer *w, const ProtobufCMessage **message)
     NT_TRY(nt_writer_new_weights(w, &iw.stored, &iw.fills));
     for (size_t i = 0; i < iw.fills.count; i++) {
         const nt_named_tensor *weight = iw.fills.items[i];
-        nt_status status = add_fill(&iw, weight);
+        nt_status status = add_weight(&iw, weight);
         if (status != NT_OK)
             return nt_error_wrap(status, "weight '%s'", weight->name);
     }

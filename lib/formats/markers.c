@@ -3,21 +3,26 @@
 #include "formats/markers.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "base/error.h"
 #include "base/name_map.h"
 #include "base/text.h"
+#include "ir/quantization.h"
 
 #define VERSION_KEY "nettransform.format_version"
 #define BATCH_KEY "nettransform.max_batch_size"
 #define SEQ_KEY "nettransform.max_seq_size"
 #define TIMEOUT_KEY "nettransform.timeout"
-#define SHAPE_PREFIX "nettransform.shape."   /* NAME = TYPE[D0,D1] */
-#define SYMBOL_PREFIX "nettransform.symbol." /* AXIS.NAME = SYMBOL */
-#define BOUND_PREFIX "nettransform.bound."   /* SYMBOL = N */
+#define SHAPE_PREFIX "nettransform.shape."               /* NAME = TYPE[D0,D1] */
+#define SYMBOL_PREFIX "nettransform.symbol."             /* AXIS.NAME = SYMBOL */
+#define BOUND_PREFIX "nettransform.bound."               /* SYMBOL = N */
+#define QUANTIZATION_PREFIX "nettransform.quantization." /* NAME = AXIS,SCALE_BITS,ZERO_POINT,... */
 
 enum {
-    FORMAT_VERSION = 1
+    FORMAT_VERSION = 1,
+    SCALE_DIGITS = 8,
+    PAIR_TEXT_SIZE = sizeof ",3f800000,-2147483648"
 };
 
 /* What follows the prefix, or NULL if the key has another. */
@@ -30,7 +35,7 @@ bool nt_is_model_marker(const char *key)
 {
     return key && (strcmp(key, VERSION_KEY) == 0 || strcmp(key, BATCH_KEY) == 0 ||
                    strcmp(key, SEQ_KEY) == 0 || strcmp(key, TIMEOUT_KEY) == 0 || after(key, SHAPE_PREFIX) ||
-                   after(key, SYMBOL_PREFIX) || after(key, BOUND_PREFIX));
+                   after(key, SYMBOL_PREFIX) || after(key, BOUND_PREFIX) || after(key, QUANTIZATION_PREFIX));
 }
 
 bool nt_parse_count(nt_bytes text, int64_t *count)
@@ -122,6 +127,62 @@ static nt_status read_symbol(marker_reader *r, const char *axis_and_name, nt_byt
     return read_text(&r->model->arena, value, (const char **)&shape->dim_names[axis]);
 }
 
+static bool parse_scale(nt_span item, float *scale)
+{
+    if (item.size != SCALE_DIGITS || strspn(item.start, "0123456789abcdef") != SCALE_DIGITS)
+        return false;
+    uint32_t bits = (uint32_t)strtoul(item.start, NULL, 16);
+    memcpy(scale, &bits, sizeof *scale);
+    return true;
+}
+
+static bool parse_int32(nt_span item, int32_t *number)
+{
+    bool is_negative = item.size > 0 && *item.start == '-';
+    int64_t magnitude = 0;
+    if (!nt_parse_count(bytes_of(item.start + is_negative, item.size - is_negative), &magnitude) ||
+        magnitude > (int64_t)INT32_MAX + is_negative)
+        return false;
+    *number = (int32_t)(is_negative ? -magnitude : magnitude);
+    return true;
+}
+
+static nt_status parse_quantization(nt_arena *arena, const char *text, nt_quantization *q)
+{
+    size_t most = strlen(text) / SCALE_DIGITS + 1;
+    float *scales = nt_arena_alloc(arena, most, sizeof *scales);
+    int32_t *zero_points = nt_arena_alloc(arena, most, sizeof *zero_points);
+    if (!scales || !zero_points)
+        return NT_ERR_MEMORY;
+    const char *cursor = nt_first_item(text);
+    nt_span item;
+    int32_t axis = 0;
+    if (!nt_next_item(&cursor, &item) || !parse_int32(item, &axis))
+        return malformed();
+    *q = (nt_quantization){ sizeof *q, 0, scales, zero_points, axis };
+    for (; nt_next_item(&cursor, &item); q->count++) {
+        if (!parse_scale(item, &scales[q->count]) || !nt_next_item(&cursor, &item) ||
+            !parse_int32(item, &zero_points[q->count]))
+            return malformed();
+    }
+    return NT_OK;
+}
+
+static nt_status read_quantization(marker_reader *r, const char *name, nt_bytes value)
+{
+    nt_port *shape = (nt_port *)nt_hint_set_shape(&r->model->hints, name);
+    if (!shape)
+        return nt_fail(NT_ERR_FORMAT, "it names no shape hint");
+    const char *text;
+    nt_quantization given;
+    nt_quantization checked;
+    NT_TRY(read_text(r->scratch, value, &text));
+    NT_TRY(parse_quantization(r->scratch, text, &given));
+    if (nt_quantization_read(&given, shape->dtype, shape->rank, shape->dims, &checked) != NT_OK)
+        return NT_ERR_FORMAT;
+    return nt_quantization_copy(&r->model->arena, &checked, &shape->quantization);
+}
+
 static nt_status read_bound(nt_model *model, const char *symbol, nt_bytes value)
 {
     int64_t bound;
@@ -161,8 +222,11 @@ static nt_status read_setting(marker_reader *r, const nt_marker *marker)
     return symbol ? read_bound(r->model, symbol, marker->value) : NT_OK;
 }
 
-static nt_status read_axis_name(marker_reader *r, const nt_marker *marker)
+static nt_status read_hint_detail(marker_reader *r, const nt_marker *marker)
 {
+    const char *name = after(marker->key, QUANTIZATION_PREFIX);
+    if (name)
+        return read_quantization(r, name, marker->value);
     const char *axis_and_name = after(marker->key, SYMBOL_PREFIX);
     return axis_and_name ? read_symbol(r, axis_and_name, marker->value) : NT_OK;
 }
@@ -192,7 +256,7 @@ nt_status nt_markers_read(nt_model *model, const nt_list *markers, nt_arena *scr
         NT_TRY(nt_name_map_put(&keys, marker->key, marker));
     }
     NT_TRY(read_each(&r, markers, read_setting));
-    return read_each(&r, markers, read_axis_name);
+    return read_each(&r, markers, read_hint_detail);
 }
 
 /* A NULL key or value is a failed allocation. */
@@ -226,10 +290,29 @@ static const char *format_shape(nt_arena *arena, const nt_port *shape)
     return nt_arena_printf(arena, "%s[%s]", nt_dtype_name(shape->dtype), dims);
 }
 
+static const char *format_quantization(nt_arena *arena, const nt_quantization *q)
+{
+    char *room = nt_arena_alloc(arena, q->count + 1, PAIR_TEXT_SIZE);
+    if (!room)
+        return NULL;
+    nt_text_buffer text = nt_text_begin(room, (q->count + 1) * PAIR_TEXT_SIZE);
+    nt_text_append(&text, "%d", q->axis);
+    for (size_t i = 0; i < q->count; i++) {
+        uint32_t bits;
+        memcpy(&bits, &q->scales[i], sizeof bits);
+        nt_text_append(&text, ",%08" PRIx32 ",%" PRId32, bits, q->zero_points[i]);
+    }
+    return room;
+}
+
 static nt_status add_shape(nt_arena *arena, nt_list *markers, const nt_port *shape)
 {
     const char *key = nt_arena_printf(arena, SHAPE_PREFIX "%s", shape->name);
     NT_TRY(add(arena, markers, key, format_shape(arena, shape)));
+    if (shape->quantization) {
+        key = nt_arena_printf(arena, QUANTIZATION_PREFIX "%s", shape->name);
+        NT_TRY(add(arena, markers, key, format_quantization(arena, shape->quantization)));
+    }
     for (int axis = 0; axis < shape->rank; axis++) {
         if (!shape->dim_names[axis])
             continue;

@@ -1,5 +1,6 @@
 #include "ir/tensor.h"
 
+#include <inttypes.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -294,6 +295,17 @@ nt_status nt_tensor_set_quantization(nt_tensor *tensor, const nt_quantization *q
 static bool same_bytes(const void *a, const void *b, size_t bytes)
 {
     return a == b || memcmp(a, b, bytes) == 0;
+}
+
+nt_status nt_check_fits_int64(const nt_view *view)
+{
+    for (size_t i = 0; view->dtype == NT_UINT64 && i < view->count; i++) {
+        uint64_t element;
+        memcpy(&element, (const char *)view->data + i * sizeof element, sizeof element);
+        if (element > INT64_MAX)
+            return nt_fail(NT_ERR_DATA, "element %zu is %" PRIu64 ", which overflows int64", i, element);
+    }
+    return NT_OK;
 }
 
 bool nt_tensor_equal(const nt_tensor *a, const nt_tensor *b)

@@ -76,6 +76,9 @@ nt_status nt_tensor_resize(nt_tensor *tensor, nt_dtype dtype, int rank, const in
 /* Gives a tensor that owns its memory larger sizes. It keeps its bytes, and room to grow further. */
 nt_status nt_tensor_grow(nt_tensor *tensor, const int64_t *dims);
 
+/* Fails if it is uint64, and an element is above INT64_MAX. The data may be misaligned. */
+nt_status nt_check_fits_int64(const nt_view *view);
+
 /* Equal in type, shape, quantization and bytes. */
 bool nt_tensor_equal(const nt_tensor *a, const nt_tensor *b);
 

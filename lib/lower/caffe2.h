@@ -21,6 +21,9 @@ void nt_caffe2_image_output(nt_lower *l, size_t index, nt_ir_value *y);
 /* The type that an argument gives, by Caffe2's number or name for it. */
 nt_dtype nt_lower_caffe2_dtype(nt_lower *l, const char *name, nt_dtype fallback);
 
+/* Fails unless an FC's bias is a vector of that size. Core operators would broadcast another shape. */
+void nt_caffe2_check_bias(nt_lower *l, const nt_ir_value *bias, nt_dim n_outputs);
+
 /* Refuses the op unless `is_test` is set. */
 void nt_caffe2_require_inference(nt_lower *l);
 

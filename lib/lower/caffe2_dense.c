@@ -7,8 +7,7 @@ static int matrix_axis(nt_lower *l, const nt_ir_value *x, const char *name)
     return nt_lower_axis(l, nt_lower_int(l, name, 1), x->type.rank);
 }
 
-/* Gemm would broadcast a bias of another shape, which Caffe2 does not. */
-static void check_bias(nt_lower *l, const nt_ir_value *bias, nt_dim n_outputs)
+void nt_caffe2_check_bias(nt_lower *l, const nt_ir_value *bias, nt_dim n_outputs)
 {
     if (l->status == NT_OK && (bias->type.rank != 1 || nt_dim_conflict(bias->type.dims[0], n_outputs)))
         nt_lower_fail(l, NT_ERR_SHAPE, "the bias has shape %s, but the weights have %s outputs",
@@ -26,7 +25,7 @@ static void lower_fully_connected(nt_lower *l, bool has_row_per_output)
     nt_ir_value *weights = nt_emit_flatten(l, w, matrix_axis(l, w, "axis_w"));
     nt_axis_span outputs = nt_span_axis(weights, has_row_per_output ? 0 : 1);
     nt_ir_value *bias = nt_lower_input(l, 2);
-    check_bias(l, bias, nt_span_size(l, outputs));
+    nt_caffe2_check_bias(l, bias, nt_span_size(l, outputs));
     nt_ir_value *y = nt_emit(l, (nt_emit_spec){ .op = "Gemm",
                                                 NT_INPUTS(rows, weights, bias),
                                                 NT_ATTRS(nt_attr_int("transB", has_row_per_output)) });

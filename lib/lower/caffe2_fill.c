@@ -116,7 +116,7 @@ static void lower_given_tensor_fill(nt_lower *l)
         nt_lower_output(l, 0, nt_emit_cast(l, adopt_tensor(l, alias), dtype));
 }
 
-/* `values` is a list of one string. */
+/* `values` is a list of one string, or as Int8GivenTensorFill has it, the string itself. */
 static void lower_byte_string_fill(nt_lower *l)
 {
     nt_lower_expect_inputs(l, 0, 1);
@@ -125,13 +125,18 @@ static void lower_byte_string_fill(nt_lower *l)
     nt_axis_list shape;
     size_t needed = read_fixed_shape(l, &shape);
     int rank = (int)shape.count;
-    if (!values || values->kind != NT_ATTR_STRINGS || values->count != 1)
-        nt_lower_fail(l, NT_ERR_GRAPH, "'values' must be a list of one string");
-    else if (values->strings[0].size != needed)
-        nt_lower_fail(l, NT_ERR_GRAPH, "'values' has %zu bytes, but the shape %s needs %zu",
-                      values->strings[0].size, nt_shape_format(rank, shape.items).text, needed);
+    nt_string bytes = { "", 0 };
+    if (values && values->kind == NT_ATTR_STRING)
+        bytes = (nt_string){ values->s, values->count };
+    else if (values && values->kind == NT_ATTR_STRINGS && values->count == 1)
+        bytes = values->strings[0];
     else
-        nt_lower_output(l, 0, nt_lower_constant(l, NT_UINT8, rank, shape.items, values->strings[0].data));
+        nt_lower_fail(l, NT_ERR_GRAPH, "'values' must be a string, or a list of one string");
+    if (bytes.size != needed)
+        nt_lower_fail(l, NT_ERR_GRAPH, "'values' has %zu bytes, but the shape %s needs %zu", bytes.size,
+                      nt_shape_format(rank, shape.items).text, needed);
+    else
+        nt_lower_output(l, 0, nt_lower_constant(l, NT_UINT8, rank, shape.items, bytes.data));
 }
 
 /* ConstantFill's value: its second input, or else its argument. */

@@ -3,10 +3,28 @@
 
 #include "lower/formula.h"
 
+#include "base/error.h"
+
+/* Caffe2 has no uint64, so one that becomes a size, an index or any other int64 must fit. */
+static void check_fits_int64(nt_lower *l, const nt_ir_value *x)
+{
+    size_t index = 0;
+    while (index < l->op->n_inputs && l->inputs[index] != x)
+        index++;
+    if (index == l->op->n_inputs || index >= NT_MAX_TYPED_OPERANDS)
+        nt_lower_fail(l, NT_ERR_UNSUPPORTED, "type uint64 is not supported");
+    const nt_view *view = nt_lower_data(l, index);
+    if (view && nt_check_fits_int64(view) != NT_OK)
+        nt_lower_check(l, nt_error_wrap(NT_ERR_DATA, "input '%s'", l->op->inputs[index]));
+}
+
 nt_ir_value *nt_emit_cast(nt_lower *l, nt_ir_value *x, nt_dtype dtype)
 {
     if (x->type.dtype == dtype)
         return x;
+    bool is_caffe2 = l->opset == 0;
+    if (is_caffe2 && x->type.dtype == NT_UINT64 && nt_dtype_in(dtype, NT_INDICES))
+        check_fits_int64(l, x);
     return nt_emit(l, (nt_emit_spec){ .op = "Cast", NT_INPUTS(x), NT_ATTRS(nt_attr_int("to", dtype)) });
 }
 

@@ -84,7 +84,8 @@ const nt_quantization *nt_lower_quantization(nt_lower *l, size_t index)
     if (l->status != NT_OK || input->type.quantization)
         return input->type.quantization;
     l->graph->needs_sizes = !input->is_constant && !input->producer;
-    nt_lower_fail(l, l->graph->needs_sizes ? NT_ERR_UNSUPPORTED : NT_ERR_SHAPE,
+    bool is_foreign = input->producer && !input->producer->op; /* whoever runs that op may know them */
+    nt_lower_fail(l, l->graph->needs_sizes || is_foreign ? NT_ERR_UNSUPPORTED : NT_ERR_SHAPE,
                   "input '%s' has no scale and zero point", l->op->inputs[index]);
     return NULL;
 }

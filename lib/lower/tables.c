@@ -22,6 +22,7 @@ const nt_lowering_table *const nt_caffe2_tables[] = {
     &nt_caffe2_reduce_lowerings,
     &nt_caffe2_shape_lowerings,
     &nt_caffe2_image_lowerings,
+    &nt_caffe2_int8_lowerings,
     &nt_caffe2_lookup_lowerings,
     &nt_caffe2_feature_lowerings,
     &nt_caffe2_fill_lowerings,

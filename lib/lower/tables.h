@@ -20,6 +20,7 @@ extern const nt_lowering_table nt_caffe2_dense_lowerings;
 extern const nt_lowering_table nt_caffe2_feature_lowerings;
 extern const nt_lowering_table nt_caffe2_fill_lowerings;
 extern const nt_lowering_table nt_caffe2_image_lowerings;
+extern const nt_lowering_table nt_caffe2_int8_lowerings;
 extern const nt_lowering_table nt_caffe2_lookup_lowerings;
 extern const nt_lowering_table nt_caffe2_math_lowerings;
 extern const nt_lowering_table nt_caffe2_norm_lowerings;

@@ -19,6 +19,7 @@ class Inspect(CommandCase):
                 "partitions": [],
                 "weights": 2,
                 "weight_bytes": 32,
+                "quantized_weights": [],
             },
         )
         page = self.text("inspect", *ONNX)
