@@ -8,8 +8,20 @@ from caffe2.proto import caffe2_pb2
 from caffe2.python import workspace
 
 import harness
+import onnx_judge
 from caffe2_op_cases import N, case
-from caffe2_sparse_cases import IDS, MAPPING, ROWS, bags, every_case, fused_table, offerable, pruned_lookups
+from caffe2_sparse_cases import (
+    IDS,
+    MAPPING,
+    ROWS,
+    bags,
+    every_case,
+    fused_table,
+    offerable,
+    pruned_lookups,
+    shaped_by_data,
+)
+from cuts import Case, check_one_predictor
 from operands import given, integers, normal, weight
 from test_caffe2_ops import SingleOp
 
@@ -72,6 +84,18 @@ def test_caffe2_runs_the_split_net(what, tmp_path):
     workspace.FeedBlob("y0", np.zeros(0))
     workspace.RunNetOnce(split)
     harness.assert_all_close([workspace.FetchBlob("y0")], expected)
+
+
+@pytest.mark.parametrize("what", [*filter(varies, shaped_by_data(FULL[IDS])), PRUNED[0]], ids=str)
+def test_one_predictor_follows_sizes_that_data_decides(what, tmp_path):
+    net = SingleOp(what, FULL, tmp_path)
+    cases = []
+    for seed in "abca":
+        net.inputs = {name: net.operands[name].make(FULL, seed + name) for name in net.inputs}
+        net.values.update(net.inputs)
+        cases.append(Case(net.inputs, net.caffe2()))
+    hints = [word for name in net.inputs for word in ("--shape", net.operands[name].hint(name))]
+    check_one_predictor(net.model, cases, *net.flags, *hints)
 
 
 def test_a_split_lookup_keeps_its_bounds(tmp_path):
@@ -164,6 +188,16 @@ def test_is_an_error(what, message, tmp_path):
             harness.run(net.model, net.inputs, *net.flags, *flags)
         assert failure.value.status == 1
         assert message in failure.value.message
+
+
+@pytest.mark.parametrize("what", [what for what, _ in [*bad_indices(), *bad_lengths()]], ids=str)
+def test_bad_data_fails_an_export_too(what, tmp_path):
+    net = SingleOp(what, FULL, tmp_path)
+    exported = tmp_path / "net.onnx"
+    harness.transform(net.model, *net.flags, *net.symbolic(), "--export-onnx", exported)
+    onnx_judge.describe(exported)
+    with pytest.raises(onnx_judge.RejectedError):
+        onnx_judge.run(exported, [net.inputs])
 
 
 @pytest.mark.parametrize(
