@@ -33,7 +33,7 @@ static bool continues_character(char byte)
 static const char *skip_blanks_and_comments(const char *at, const char *end)
 {
     for (bool in_comment = false; at < end; at++) {
-        in_comment = *at == '#' || (in_comment && *at != '\n');
+        in_comment = *at == '#' || (in_comment && *at != '\n' && *at != '\r');
         if (!in_comment && *at != ' ' && (*at < '\t' || *at > '\r'))
             break;
     }

@@ -153,3 +153,30 @@ def test_a_cut_with_merged_inputs(tmp_path):
     inputs = dict(zip("ab", np.arange(12, dtype=np.float32).reshape(2, 3, 2)))
     for flags in [], ["--as-saved"]:
         assert check_one_predictor(path, [Case(inputs, net.run(inputs))], *flags) == 1
+
+
+@pytest.mark.parametrize("is_invented", [True, False])
+def test_a_quantized_record_gives_its_scale_unless_caffe2_invented_it(is_invented, tmp_path):
+    scales = {"Y_scale": 0.5, "Y_zero_point": 3}
+    fills = [
+        core.CreateOperator("Int8GivenTensorFill", [], "w", shape=[2, 3], values=bytes(6), Y_scale=0.25),
+        core.CreateOperator("Int8GivenIntTensorFill", [], "b", shape=[2], values=[0, 0], Y_scale=0.25),
+    ]
+    init = caffe2_pb2.NetDef(op=fills)
+    layer = core.CreateOperator("Int8FC", ["x", "w", "b"], "y", **scales)
+    net = caffe2_pb2.NetDef(op=[layer], external_input=["x", "w", "b"], external_output=["y"])
+    stale = core.CreateOperator(
+        "Int8GivenTensorFill", [], "x", shape=[BATCH, 3], values=bytes(3 * BATCH), Y_scale=0.125
+    )
+    seen = caffe2_pb2.NetDef(op=fills if is_invented else [*fills, stale])
+    (tmp_path / "cut.pb").write_bytes(
+        caffe2_transform(net, seen, weight_names=["w", "b"], **LIMITS).SerializeToString()
+    )
+    (tmp_path / "init.pb").write_bytes(init.SerializeToString())
+    flags = [tmp_path / "cut.pb", "--init", tmp_path / "init.pb"]
+    (port,) = harness.nettransform_json("inspect", *flags)["inputs"]
+    assert (port["type"], port["shape"]) == ("uint8", ["batch" if is_invented else BATCH, 3])
+    harness.transform(*flags, "-o", tmp_path / "again.pb")
+    again = caffe2_pb2.NetDef.FromString((tmp_path / "again.pb").read_bytes())
+    found = [list(t.scales) for arg in again.arg for t in arg.qtensors if t.name == "x"]
+    assert found == ([] if is_invented else [[0.125]])

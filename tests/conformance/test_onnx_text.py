@@ -24,13 +24,17 @@ def test_every_field_and_enum_has_its_real_name(choice, tmp_path):
 
 def test_numbers_keep_every_bit(tmp_path):
     model = onnx.load(DIGITS)
-    model.functions.add(name="unused").node.add(op_type="Hold").attribute.add(name="numbers").tensors.add(
-        float_data=protobuf_text.draw_floats("float32"),
-        double_data=protobuf_text.draw_floats("float64"),
-        int32_data=[-(2**31), 2**31 - 1],
-        int64_data=[-(2**63), 2**63 - 1],
-        uint64_data=[0, 2**64 - 1],
+    tensors = (
+        model.functions.add(name="unused").node.add(op_type="Hold").attribute.add(name="numbers").tensors
     )
+    for kind, field, values in [
+        (onnx.TensorProto.FLOAT, "float_data", protobuf_text.draw_floats("float32")),
+        (onnx.TensorProto.DOUBLE, "double_data", protobuf_text.draw_floats("float64")),
+        (onnx.TensorProto.INT32, "int32_data", [-(2**31), 2**31 - 1]),
+        (onnx.TensorProto.INT64, "int64_data", [-(2**63), 2**63 - 1]),
+        (onnx.TensorProto.UINT64, "uint64_data", [0, 2**64 - 1]),
+    ]:
+        tensors.add(data_type=kind, dims=[len(values)], **{field: values})
     protobuf_text.check_both_ways(model, tmp_path)
 
 

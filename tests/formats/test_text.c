@@ -5,7 +5,7 @@
 #include "tests/formats/samples.h"
 #include "tests/support/random.h"
 
-static const char sample[] = "\xef\xbb\xbf# comment\r\n"
+static const char sample[] = "\xef\xbb\xbf# comment\r\n# another\r"
                              "name: 'a' \"\\x62\\143\\u00e9\\ud83d\\ude00\"\r\n"
                              "op: [{ type: 'Foo' input: ['x', 'x'], output: 'y';\n"
                              "  arg < name: 'f' floats: [1.5f, -inf, 1e-3] >\n"
