@@ -38,7 +38,11 @@ def _ask(request: Mapping[str, Any]) -> dict[str, Any]:
     assert judge.stdin
     assert judge.stdout
     print(json.dumps(request), file=judge.stdin, flush=True)
-    answer: dict[str, Any] = json.loads(judge.stdout.readline())
+    line = judge.stdout.readline()
+    if not line:
+        _judge.cache_clear()
+        raise RejectedError(f"ONNX's Python ended with status {judge.wait()}")
+    answer: dict[str, Any] = json.loads(line)
     if "error" in answer:
         raise RejectedError(answer["error"])
     return answer

@@ -11,10 +11,12 @@ from caffe2.python import core, workspace
 
 import harness
 import onnx_judge
+import test_caffe2_int8 as int8
 from caffe2_op_cases import CASES
 from caffe2_sparse_cases import IDS, every_case
 from cuts import SEVERAL, Case, check_one_predictor, draw_blocklist
-from models import caffe2_nets
+from models import caffe2_int8, caffe2_nets
+from models.caffe2_int8 import Quantized
 from models.caffe2_nets import Net
 from operands import EMPTY_BATCH, SIZES, has_batch, weight
 from test_caffe2_ops import SingleOp
@@ -103,6 +105,40 @@ def test_any_scale_of_a_fused_row_is_decoded_exactly(bits, dtype, tmp_path):
     exported = export_net(net, tmp_path, *(word for hint in hints for word in ("--shape", hint)))
     ((sums,),) = onnx_judge.run(exported, [inputs])
     np.testing.assert_array_equal(sums[:, 0], scales.astype(np.float32))
+
+
+@pytest.mark.parametrize(
+    ("float_op", "what"), [*((None, what) for what in int8.CASES), *int8.FLOAT_CASES], ids=str
+)
+def test_int8_op(float_op, what, tmp_path):
+    net, inputs = what.draw()
+    levels = {name: int8.levels_of(value) for name, value in inputs.items()}
+    flags = []
+    for name, value in inputs.items():
+        sizes = [f"rows_of_{name}", *map(str, levels[name].shape[1:])]
+        flags += ["--shape", f"{name}:{','.join(sizes)},{levels[name].dtype}"]
+        if isinstance(value, Quantized):
+            flags += ["--quantize", f"{name}:{value.scale},{value.zero_point}"]
+    expected = int8.in_float_arithmetic(float_op, what) if float_op else net.run(inputs)
+    (outputs,) = onnx_judge.run(export_net(net, tmp_path, *flags), [levels])
+    assert len(outputs) == len(expected)
+    for actual, wanted in zip(outputs, expected):
+        (int8.assert_within_a_step if isinstance(wanted, Quantized) else harness.assert_close)(actual, wanted)
+
+
+def test_int8_conv_net_whole_and_embedded(tmp_path):
+    net = caffe2_int8.conv_net()
+    flags = ["--shape", f"data:batch,{','.join(map(str, caffe2_int8.IMAGE_SHAPE))}", *USE_ONNX]
+    exported = export_net(net, tmp_path, *flags, "-o", tmp_path / "cut.pb")
+    (fused,) = caffe2_pb2.NetDef.FromString((tmp_path / "cut.pb").read_bytes()).op
+    embedded = tmp_path / "embedded.onnx"
+    embedded.write_bytes(next(argument.s for argument in fused.arg if argument.name == "onnx_model"))
+    weights = {name: value.levels for name, value in net.weights.items()}
+    for images in map(caffe2_int8.draw_images, (1, 8)):
+        (whole,) = onnx_judge.run(exported, [images])
+        int8.assert_within_a_step(whole[1], net.run(images)[1])
+        (parts,) = onnx_judge.run(embedded, [{**images, **weights}])
+        harness.assert_all_close([parts[list(fused.output).index(name)] for name in net.outputs], whole)
 
 
 def run_cut(cut, net, inputs):

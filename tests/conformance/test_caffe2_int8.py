@@ -183,15 +183,19 @@ FLOAT_CASES = [
 ]
 
 
-@pytest.mark.parametrize(("float_op", "what"), FLOAT_CASES, ids=str)
-def test_matches_float_arithmetic(float_op, what, tmp_path):
+def in_float_arithmetic(float_op, what):
     net, inputs = what.draw()
     reals = {name: value.real().astype(np.float32) for name, value in {**inputs, **net.weights}.items()}
     op = core.CreateOperator(float_op, list(reals), ["y"], **what.arguments)
     (real,) = Net([op], {}, list(reals), ["y"]).run(reals)
     scale, zero_point = what.arguments["Y_scale"], what.arguments["Y_zero_point"]
     levels = (np.rint(real / scale) + zero_point).clip(0, 255).astype(np.uint8)
-    check(net, inputs, [Quantized(levels, scale, zero_point)], tmp_path)
+    return [Quantized(levels, scale, zero_point)]
+
+
+@pytest.mark.parametrize(("float_op", "what"), FLOAT_CASES, ids=str)
+def test_matches_float_arithmetic(float_op, what, tmp_path):
+    check(*what.draw(), in_float_arithmetic(float_op, what), tmp_path)
 
 
 def test_fills_make_quantized_weights(tmp_path):
