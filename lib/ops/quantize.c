@@ -16,9 +16,8 @@ int64_t nt_level_load(const nt_view *view, size_t index)
     if (!nt_dtype_in(view->dtype, PACKED))
         return nt_view_integer(view, index);
     size_t bits = nt_dtype_describe(view->dtype).bits;
-    size_t per_byte = 8 / bits;
     int64_t range = INT64_C(1) << bits;
-    int64_t level = (((const uint8_t *)view->data)[index / per_byte] >> (index % per_byte * bits)) % range;
+    int64_t level = (((const uint8_t *)view->data)[index * bits / 8] >> (index * bits % 8)) % range;
     return nt_dtype_in(view->dtype, SIGNED_LEVELS) && level >= range / 2 ? level - range : level;
 }
 
@@ -34,9 +33,8 @@ void nt_level_store(const nt_view *view, size_t index, double steps, int64_t zer
         nt_view_set_integer(view, index, level);
         return;
     }
-    size_t per_byte = 8 / bits;
-    size_t shift = index % per_byte * bits;
-    uint8_t *byte = (uint8_t *)view->data + index / per_byte;
+    size_t shift = index * bits % 8;
+    uint8_t *byte = (uint8_t *)view->data + index * bits / 8;
     *byte = (uint8_t)((shift ? *byte : 0) | (level & (range - 1)) << shift);
 }
 

@@ -131,6 +131,22 @@ START_TEST(a_convolution_takes_a_pair_for_each_filter)
     assert_tensor(RUN(f, tensor_of(f, "1,1,1,2,uint8", BYTES(16, 12)))[0], "4", FLOATS(6, -2, 6, -2));
 }
 
+/* The same layer, where sums of levels would mix scales. */
+START_TEST(int8_levels_may_have_a_pair_for_each_column)
+{
+    begin(flags_at(_i));
+    const nt_quantization columns = { sizeof columns, 2, FLOATS(0.5F, 0.25F), INT32S(-3, 4), 1 };
+    add_quantized_input("x", "1,2,int8", &columns);
+    add_weight(f, "w", quantized("2,2,int8", (const int8_t[]){ -1, 12, -5, 16 }, &columns));
+    add_weight(f, "b", quantized("2,int32", INT32S(2, -4), PAIR(0.5F, 0)));
+    add_op(f, "y = Int8FC(x, w, b) Y_scale=0.5 Y_zero_point=-1");
+    add_outputs(f, "y");
+    transform(f);
+    nt_tensor *y = RUN(f, tensor_of(f, "1,2,int8", (const int8_t[]){ 3, 8 }))[0];
+    assert_tensor(y, "1,2,int8", ((const int8_t[]){ 11, -5 }));
+    assert_pair(nt_tensor_view(y)->quantization, 0.5F, -1);
+}
+
 static const char *const level_types[] = { "uint8", "int8", "int32" };
 
 START_TEST(inputs_and_weights_of_each_type_keep_many_pairs_in_a_file)
@@ -319,6 +335,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_convolution_takes_a_pair_for_each_filter, 0, 2);
     tcase_add_loop_test(tests, inputs_and_weights_of_each_type_keep_many_pairs_in_a_file, 0,
                         2 * NT_COUNT_OF(level_types));
+    tcase_add_loop_test(tests, int8_levels_may_have_a_pair_for_each_column, 0, 2);
     tcase_add_test(tests, a_signed_backend_sees_levels_less_128);
     tcase_add_test(tests, a_signed_backend_is_not_offered_what_the_shift_would_change);
     tcase_add_test(tests, a_warm_signed_run_allocates_nothing);
