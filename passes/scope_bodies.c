@@ -192,5 +192,9 @@ nt_status nt_pass_scope_bodies(nt_rewrite *rw)
     if (rw->model->format != NT_FORMAT_CAFFE2 || rw->graphs.count == 1)
         return NT_OK;
     scoper s = { .rw = rw, .first_mentions = { .arena = &rw->arena } };
+    const nt_list *inputs = &rw->model->graph.inputs;
+    for (size_t i = 0; i < inputs->count; i++)
+        NT_TRY(note_mentions(&s, &((const nt_net_port *)inputs->items[i])->value, 1));
+    s.n_met++;
     return scope_graph(&s, &rw->model->graph);
 }

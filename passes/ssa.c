@@ -51,13 +51,12 @@ static nt_status survey_op(renamer *r, const nt_net_op *op)
     return NT_OK;
 }
 
-/* An input that has a shape is one that callers give, even if the net overwrites it unread. */
+/* A declared input stays one, even if the net overwrites it unread. */
 static nt_status survey_inputs(renamer *r)
 {
     for (size_t i = 0; i < r->graph->inputs.count; i++) {
         const nt_net_port *input = r->graph->inputs.items[i];
-        if (input->port.rank != NT_UNKNOWN || nt_hint_set_shape(&r->model->hints, input->value))
-            NT_TRY(find_blob(r, input->value, true, &(blob *){ 0 }));
+        NT_TRY(find_blob(r, input->value, true, &(blob *){ 0 }));
     }
     return NT_OK;
 }

@@ -44,7 +44,8 @@ typedef struct nt_run_options {
     void *user;              /* handed to backends */
 } nt_run_options;
 
-/* Runs the net. Every input must be given; `outputs` may ask for any of the outputs. `options` may be NULL.
+/* Runs the net. Every input that the net reads must be given; `outputs` may ask for any of the outputs.
+ * `options` may be NULL.
  *
  * An output whose tensor is NULL gets a new one, which the caller releases. One that has a tensor is written
  * there, and that tensor takes the result's type and shape: it grows if the library owns its memory, and must

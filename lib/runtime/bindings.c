@@ -88,7 +88,7 @@ static nt_status bind_inputs(const nt_predictor *p, const nt_binding *bindings, 
         NT_TRY(check_input(&ports[index], frame->inputs[index]));
     }
     for (size_t i = 0; i < p->inputs.count; i++) {
-        if (!frame->inputs[i])
+        if (!frame->inputs[i] && nt_edge_is_read(p->schedule->lowered->inputs.items[i]))
             return nt_fail(NT_ERR_ARGUMENT, "input '%s' is missing", ports[i].name);
     }
     for (size_t i = 0; i < p->ties.count; i++)
@@ -116,7 +116,7 @@ static nt_status check_output(const nt_predictor *p, const nt_frame *frame, cons
                        name);
     for (size_t i = 0; i < p->inputs.count; i++) {
         const nt_view *input = frame->inputs[i];
-        if (overlaps(tensor, input, nt_dtype_bytes(input->dtype, input->count)))
+        if (input && overlaps(tensor, input, nt_dtype_bytes(input->dtype, input->count)))
             return nt_fail(NT_ERR_ARGUMENT, "output '%s' overlaps input '%s'", name, p->inputs.ports[i].name);
     }
     for (size_t i = 0; i < p->outputs.count; i++) {

@@ -31,7 +31,7 @@ static nt_status describe_ports(nt_predictor *p, const nt_list *edges, const nt_
 static nt_status tie_axis(nt_predictor *p, nt_name_map *firsts, size_t input, int axis)
 {
     const char *symbol = p->inputs.ports[input].dim_names[axis];
-    if (!symbol)
+    if (!symbol || !nt_edge_is_read(p->schedule->lowered->inputs.items[input]))
         return NT_OK;
     nt_tie *tie = nt_arena_alloc(&p->arena, 1, sizeof *tie);
     if (!tie)

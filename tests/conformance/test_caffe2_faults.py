@@ -41,7 +41,7 @@ def test_2_a_name_that_only_an_else_branch_reads_is_renamed(tmp_path):
     then_net, else_net = (caffe2_pb2.NetDef(op=[op("Copy", [name], ["y"])]) for name in "xt")
     ops = [
         op("Relu", ["x"], ["t"]),
-        op("If", ["p"], [], then_net=then_net, else_net=else_net),
+        op("If", ["p"], ["y"], then_net=then_net, else_net=else_net),
         op("Tanh", ["x"], ["t"]),
     ]
     cut_and_check(Net(ops, {}, ["x", "p"], ["y", "t"]), tmp_path, inputs={"x": X, "p": np.array([False])})
