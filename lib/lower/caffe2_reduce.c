@@ -116,10 +116,10 @@ static nt_ir_value *emit_ragged_reduction(nt_lower *l, nt_ir_value *x, const nt_
     int axis = (int)axes->items[0];
     bool is_max = strcmp(l->variant, "ReduceMax") == 0;
     nt_ir_value *lengths = emit_lengths(l, x, axis);
-    if (is_max) /* Caffe2 starts from the first element, even for a length of 0 */
-        lengths = nt_emit_with_scalar(l, "Max", lengths, 1);
+    /* Caffe2 starts from the first element, even for a length of 0. */
+    nt_ir_value *ends = nt_emit_with_scalar(l, "Max", lengths, 1);
     nt_ir_value *positions = nt_emit_count_up(l, nt_emit_scalar_size(l, nt_span_axis(x, axis)));
-    nt_ir_value *counts = nt_emit_binary(l, "Less", nt_emit_aligned(l, x, positions, axis), lengths);
+    nt_ir_value *counts = nt_emit_binary(l, "Less", nt_emit_aligned(l, x, positions, axis), ends);
     nt_ir_value *masked =
         nt_emit_where(l, counts, x, nt_lower_scalar(l, x->type.dtype, is_max ? -INFINITY : 0));
     nt_ir_value *y = nt_emit_reduction(l, is_max ? "ReduceMax" : "ReduceSum", masked, axes, true);

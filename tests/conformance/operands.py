@@ -48,6 +48,10 @@ def positive(*dims: Size, dtype: str = "float32") -> Operand:
     return Operand(dims, dtype, lambda generator, shape: generator.uniform(0.5, 2, shape))
 
 
+def uniform(*dims: Size, low: float, high: float) -> Operand:
+    return Operand(dims, "float32", lambda generator, shape: generator.uniform(low, high, shape))
+
+
 def integers(*dims: Size, low: int = 0, high: int, dtype: str = "int32") -> Operand:
     return Operand(dims, dtype, lambda generator, shape: generator.integers(low, high, shape))
 

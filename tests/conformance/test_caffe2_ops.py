@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +11,20 @@ from caffe2.proto import caffe2_pb2
 from caffe2.python import core, workspace
 
 import harness
-from caffe2_op_cases import CASES, Case, N, S, case, fills
-from operands import EMPTY_BATCH, SIZES, has_batch, normal
+from caffe2_case import Case, N, S, case
+from caffe2_op_cases import CASES, fills
+from operands import EMPTY_BATCH, SIZES, given, has_batch, normal
 
 FILL_FOR_TYPE = {"float32": "GivenTensorFill", "int32": "GivenTensorIntFill", "int64": "GivenTensorInt64Fill"}
+FAMILIES = ["activation", "dense", "fill", "image", "math", "norm", "pixels", "reduce", "shape"]
+RANDOM_FILLS = [
+    case("GaussianFill"),
+    case("GaussianFill", mean=3.0, std=0.25),
+    case("UniformFill"),
+    case("UniformFill", min=-4.0, max=-1.0),
+    case("XavierFill"),
+    case("MSRAFill"),
+]
 
 
 def save_net(path: Path, ops, inputs=(), outputs=()) -> Path:
@@ -72,7 +83,37 @@ def test_matches_caffe2(what, tmp_path):
 @pytest.mark.parametrize("what", [what for what in CASES if has_batch(what.operands)], ids=str)
 def test_empty_batch_matches_caffe2(what, tmp_path):
     net = SingleOp(what, EMPTY_BATCH, tmp_path)
-    net.check_every_way(net.caffe2())
+    if what.runs_empty_in_caffe2:
+        net.check_every_way(net.caffe2())
+    else:
+        net.check_every_way([output[:0] for output in SingleOp(what, SIZES, tmp_path).caffe2()])
+
+
+def test_every_lowering_of_these_families_has_a_case():
+    lowerings = Path(__file__).parents[2] / "lib" / "lower"
+    tested = {what.op for what in [*CASES, *RANDOM_FILLS]}
+    for family in FAMILIES:
+        table = (lowerings / f"caffe2_{family}.c").read_text().partition("lowerings[] = {")[2]
+        claimed = set(re.findall(r'{ "(\w+)", \w*lower', table))
+        assert claimed
+        assert claimed - tested == set()
+
+
+@pytest.mark.parametrize(
+    "what",
+    [
+        case("ReduceBackSum", normal(2, 3), given([1, 4], "int32")),
+        case("ReduceFrontMax", normal(3, 2), given([-1, 2], "int32")),
+        case("BatchGather", normal(2, 3), given([[0], [3]]), match_outer=1),
+    ],
+    ids=str,
+)
+def test_data_that_points_outside_the_input_fails_the_run(what, tmp_path):
+    """Caffe2 doesn't check these, and reads whatever lies there."""
+    net = SingleOp(what, SIZES, tmp_path)
+    for flags in [[], ["--reference"]]:
+        with pytest.raises(harness.CommandError, match="out of range"):
+            harness.run(net.model, net.inputs, *flags)
 
 
 @pytest.mark.parametrize(
@@ -127,18 +168,7 @@ def test_fills_in_an_init_net(tmp_path):
     harness.assert_all_close(ours, theirs, tolerance=0)
 
 
-@pytest.mark.parametrize(
-    "what",
-    [
-        case("GaussianFill"),
-        case("GaussianFill", mean=3.0, std=0.25),
-        case("UniformFill"),
-        case("UniformFill", min=-4.0, max=-1.0),
-        case("XavierFill"),
-        case("MSRAFill"),
-    ],
-    ids=str,
-)
+@pytest.mark.parametrize("what", RANDOM_FILLS, ids=str)
 def test_random_fill_has_caffe2s_distribution(what, tmp_path):
     seeded = caffe2_pb2.DeviceOption(random_seed=1)
     ops = [
@@ -158,3 +188,22 @@ def test_random_fill_has_caffe2s_distribution(what, tmp_path):
 
     (second_again, first_again), _ = run_init_net(ops[::-1], tmp_path)
     harness.assert_all_close([first_again, second_again], [first, second], tolerance=0)
+
+
+@pytest.mark.parametrize(("least", "most"), [(-4.0, -1.0), (2.5, 2.5)])
+def test_uniform_fill_takes_its_bounds_as_inputs(least, most, tmp_path):
+    ops = [
+        core.CreateOperator("GivenTensorInt64Fill", [], ["shape"], shape=[2], values=[300, 100]),
+        core.CreateOperator("ConstantFill", [], ["least"], value=least),
+        core.CreateOperator("ConstantFill", [], ["most"], shape=[1], value=most),
+        core.CreateOperator(
+            "UniformFill",
+            ["shape", "least", "most"],
+            ["drawn"],
+            input_as_shape=1,
+            device_option=caffe2_pb2.DeviceOption(random_seed=1),
+        ),
+    ]
+    ours, theirs = run_init_net(ops, tmp_path)
+    assert ours[-1].shape == theirs[-1].shape
+    np.testing.assert_allclose(*(np.quantile(run[-1], [0, 0.5, 1]) for run in (ours, theirs)), atol=0.05)
