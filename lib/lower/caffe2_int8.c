@@ -152,7 +152,8 @@ static nt_ir_value *emit_integer_conv(nt_lower *l)
     nt_attr attrs[NT_WINDOW_ATTRS + 1] = { nt_attr_int("group", nt_lower_int(l, "group", 1)) };
     nt_caffe2_window_attrs(&window, attrs + 1);
 
-    nt_ir_value *inputs[9] = { [0] = x, [3] = w, [8] = nt_lower_optional(l, 2) };
+    nt_ir_value *inputs[9] = { [3] = w, [8] = nt_lower_optional(l, 2) };
+    inputs[0] = nt_caffe2_emit_cropped(l, &window, x);
     inputs[1] = nt_emit_scales(l, x->type.quantization);
     inputs[2] = nt_emit_zero_points(l, x->type.quantization, x->type.dtype);
     inputs[4] = nt_emit_scales(l, w->type.quantization);
@@ -212,6 +213,7 @@ static void lower_average_pool(nt_lower *l)
     }
     nt_ir_value *x = emit_reordered(l, real_input(l, 0), true);
     nt_caffe2_window window = nt_caffe2_read_window(l, x, NULL);
+    x = nt_caffe2_emit_cropped(l, &window, x);
     nt_attr attrs[NT_WINDOW_ATTRS + 1] = { nt_attr_int("count_include_pad", 1) };
     nt_caffe2_window_attrs(&window, attrs + 1);
     nt_ir_value *y = nt_emit(l, (nt_emit_spec){ "AveragePool", &x, 1, attrs, NT_COUNT_OF(attrs) });

@@ -94,6 +94,14 @@ static void lower_conditional(nt_lower *l)
     lower_choice(l, true);
 }
 
+/* Mod with fmod=1 means the same, but ONNX Runtime computes that in doubles, which loses a hashed id's low
+ * bits. */
+static nt_ir_value *emit_remainder(nt_lower *l, nt_ir_value *dividend, nt_ir_value *divisor)
+{
+    nt_ir_value *quotient = nt_emit_binary(l, "Div", dividend, divisor);
+    return nt_emit_binary(l, "Sub", dividend, nt_emit_binary(l, "Mul", quotient, divisor));
+}
+
 /* The divisor may be too large for the input's type. */
 static void lower_mod(nt_lower *l)
 {
@@ -106,8 +114,8 @@ static void lower_mod(nt_lower *l)
     nt_ir_value *dividend = number < INT32_MIN || number > INT32_MAX ? nt_emit_cast(l, x, NT_INT64) : x;
     nt_ir_value *divisor =
         nt_emit_cast(l, nt_lower_constant(l, NT_INT64, 0, NULL, &number), dividend->type.dtype);
-    nt_attr fmod = nt_attr_int("fmod", !nt_lower_int(l, "sign_follow_divisor", 0));
-    nt_ir_value *y = nt_emit(l, (nt_emit_spec){ .op = "Mod", NT_INPUTS(dividend, divisor), NT_ATTRS(fmod) });
+    nt_ir_value *y = nt_lower_int(l, "sign_follow_divisor", 0) ? nt_emit_binary(l, "Mod", dividend, divisor)
+                                                               : emit_remainder(l, dividend, divisor);
     nt_lower_output(l, 0, nt_emit_cast(l, y, x->type.dtype));
 }
 

@@ -58,14 +58,13 @@ static void lower_reduce_mean(nt_lower *l)
     nt_lower_output(l, 0, emit_unless_empty(l, y, r.x, &r.axes, 0));
 }
 
-/* Of no floats, Caffe2 gives the farthest finite number, where the core operator gives an infinity. */
+/* Of no elements, Caffe2 gives the type's farthest finite number. For an integer, `largest` saturates. */
 static void lower_reduce_extreme(nt_lower *l)
 {
     listed_reduction r = read_listed(l);
     nt_ir_value *y = nt_emit_reduction(l, l->variant, r.x, &r.axes, r.keeps_dims);
     double largest = y->type.dtype == NT_FLOAT64 ? DBL_MAX : FLT_MAX;
-    if (nt_dtype_in(y->type.dtype, NT_FLOATS))
-        y = emit_unless_empty(l, y, r.x, &r.axes, strcmp(l->variant, "ReduceMax") == 0 ? -largest : largest);
+    y = emit_unless_empty(l, y, r.x, &r.axes, strcmp(l->variant, "ReduceMax") == 0 ? -largest : largest);
     nt_lower_output(l, 0, y);
 }
 

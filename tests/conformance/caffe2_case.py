@@ -19,12 +19,17 @@ class Case:
     n_outputs: int = 1
     n_read: int = 1  # how many of those are outputs of the net
     runs_empty_in_caffe2: bool = True
+    needs_a_run: bool = False
 
     def __str__(self) -> str:
         return describe(self.op, self.operands, self.arguments)
 
     def outputs(self, count: int, read: int | None = None) -> Case:
         return replace(self, n_outputs=count, n_read=read or count)
+
+    def lowered_in_a_run(self) -> Case:
+        """Symbolic sizes and weights don't settle the op, so it can't be exported."""
+        return replace(self, needs_a_run=True)
 
     def empty_only_here(self) -> Case:
         """Caffe2 fails on an empty batch, or leaves an output unwritten."""

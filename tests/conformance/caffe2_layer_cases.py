@@ -67,12 +67,10 @@ def convolutions() -> Iterator[Case]:
         ((3, 3), {"kernel": 3, "stride": 2, "legacy_pad": 2}),
         ((2, 2), {"kernel": 2, "legacy_pad": 2}),
         ((1, 1), {"kernel": 1, "stride": 2, "legacy_pad": 2}),
-        ((1, 1), {"kernel": 1, "stride": 4, "legacy_pad": 2}),
         ((3, 3), {"kernel": 3, "stride": 2, "legacy_pad": 3}),
         ((3, 3), {"kernel": 3, "stride": 3, "legacy_pad": 3, "pad": 1}),
         ((2, 2), {"kernel": 2, "stride": 4, "legacy_pad": 3}),
         ((1, 1), {"kernel": 1, "stride": 5, "legacy_pad": 3, "pad": 1}),
-        ((7, 8), {"kernels": [7, 8], "global_pooling": 1}),
         ((3, 3), {"kernel": 3, "group": 2}),
         ((3, 3), {"kernel": 3, "group": 4, "pad": 1}),
         ((3,), {"kernels": [3], "strides": [2], "pads": [1, 2]}),
@@ -97,8 +95,6 @@ def pools() -> Iterator[Case]:
         {"kernel": 3, "stride": 2, "legacy_pad": 3, "pad": 1},
         {"kernel": 2, "stride": 2, "legacy_pad": 3, "pad": 1},
         {"kernel": 2, "stride": 4, "legacy_pad": 3, "pad": 1},
-        {"kernel": 2, "stride": 4, "legacy_pad": 2},
-        {"kernel": 2, "stride": 3, "legacy_pad": 3},
         {"kernels": [3], "strides": [2], "pads": [1, 2]},
         {"kernels": [2, 3, 2], "strides": [1, 2, 2], "pads": [1, 0, 1, 0, 1, 1]},
         {"global_pooling": 1},
@@ -110,6 +106,17 @@ def pools() -> Iterator[Case]:
         yield case("AveragePool", x, order=order, **arguments)
         if order == "NCHW":
             yield case("AveragePool", x, count_include_pad=1, **arguments)
+
+
+def windows_that_need_sizes() -> Iterator[Case]:
+    for order in ORDERS:
+        x = in_order(order, N, 4, S, 8)
+        point, whole = weight(in_order(order, 2, 4, 1, 1)), weight(in_order(order, 2, 4, 7, 8))
+        yield case("Conv", x, point, kernel=1, stride=4, legacy_pad=2, order=order).lowered_in_a_run()
+        yield case("Conv", x, whole, kernels=[7, 8], global_pooling=1, order=order).lowered_in_a_run()
+        for op, (stride, legacy_pad) in product(["MaxPool", "AveragePool"], [(4, 2), (3, 3)]):
+            yield case(op, x, kernel=2, stride=stride, legacy_pad=legacy_pad, order=order).lowered_in_a_run()
+    yield case("AveragePool", normal(N, 2, 7, 8), kernel=2, stride=4, legacy_pad=2, count_include_pad=1)
 
 
 def normalizations() -> Iterator[Case]:
@@ -171,9 +178,9 @@ def per_channel() -> Iterator[Case]:
         )
     yield case("AffineChannel", normal(2, 6), normal(6, 1, 1), normal(1, 6), is_learnable=1)
     yield case("PRelu", normal(N, 6), six)
-    yield case("PRelu", normal(2, S, 3), normal(S))
+    yield case("PRelu", normal(2, S, 3), normal(S)).lowered_in_a_run()
     yield case("GroupNorm", normal(N, 64, 3), normal(64), normal(64))
-    yield case("GroupNorm", normal(2, S, 3), normal(S), normal(S), group=7)
+    yield case("GroupNorm", normal(2, S, 3), normal(S), normal(S), group=7).lowered_in_a_run()
 
     yield case("ElementwiseLinear", normal(N, 6), six, six)
     yield case("ElementwiseLinear", normal(N, 2, 3), six, normal(6))
@@ -196,7 +203,9 @@ def pixels() -> Iterator[Case]:
             yield case("ChannelShuffle", x, order=order, **arguments)
         for height, width in [(2.0, 2.0), (1.0, 3.0), (1.5, 0.7), (0.3, 2.2)]:
             yield case("ResizeNearest", x, height_scale=height, width_scale=width, order=order)
-        yield case("ResizeNearest", x, given([1.5, 2], "float32"), width_scale=4.0, order=order)
+        yield case(
+            "ResizeNearest", x, given([1.5, 2], "float32"), width_scale=4.0, order=order
+        ).lowered_in_a_run()
         for mode in ["constant", "reflect", "edge"]:
             yield case("PadImage", x, pad_t=1, pad_l=4, pad_b=2, pad_r=0, mode=mode, value=1.5, order=order)
     x = normal(N, 2, S, 5)
@@ -212,6 +221,7 @@ CASES = [
     *products(),
     *convolutions(),
     *pools(),
+    *windows_that_need_sizes(),
     *normalizations(),
     *transposed_convolutions(),
     *per_channel(),

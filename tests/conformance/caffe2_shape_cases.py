@@ -111,7 +111,7 @@ def repeats_and_sizes() -> Iterator[Case]:
     yield case("Tile", integers(N, 2, high=99, dtype="int64"), axis=1, tiles=2)
     for dtype in ["int32", "int64"]:
         yield case("Tile", x, given([3], dtype), axis=1, tiles=5)
-        yield case("Tile", x, given([2], dtype), given([-1], dtype))
+        yield case("Tile", x, given([2], dtype), given([-1], dtype)).lowered_in_a_run()
     yield case("Tile", x, weight(given([2])), weight(given([1])))
 
     for shape in [[4], [2, 1, 1, 4], [-1, 0, 4]]:

@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 from caffe2.python import core, workspace
 
-from caffe2_op_cases import Case, N, case
+from caffe2_case import Case, N, case
 from harness import Array
 from operands import Operand, given, integers, normal, positive, weight
 

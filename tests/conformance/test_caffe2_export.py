@@ -53,7 +53,15 @@ def check_single_op(nets):
 @pytest.mark.parametrize("what", CASES, ids=str)
 def test_single_op(what, tmp_path):
     all_sizes = [SIZES, {**SIZES, "batch": 1}, EMPTY_BATCH] if has_batch(what.operands) else [SIZES]
-    check_single_op([SingleOp(what, sizes, tmp_path) for sizes in all_sizes])
+    # ONNX Runtime's TopK divides by zero on an empty batch.
+    if not what.runs_empty_in_caffe2 or what.op == "TopK":
+        all_sizes = all_sizes[:2]
+    nets = [SingleOp(what, sizes, tmp_path) for sizes in all_sizes]
+    if what.needs_a_run:
+        with pytest.raises(harness.CommandError, match="not known before a run"):
+            check_single_op(nets)
+    else:
+        check_single_op(nets)
 
 
 SPARSE_CASES = list(zip(*(every_case(sizes[IDS]) for sizes in LAYOUTS.values())))

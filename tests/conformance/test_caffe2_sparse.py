@@ -9,7 +9,7 @@ from caffe2.python import workspace
 
 import harness
 import onnx_judge
-from caffe2_op_cases import N, case
+from caffe2_case import N, case
 from caffe2_sparse_cases import (
     IDS,
     MAPPING,
