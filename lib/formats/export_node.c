@@ -29,11 +29,23 @@ static bool has_default_value(const nt_op *op, const nt_attr *attr)
     return attr->kind == NT_ATTR_STRING && strcmp(attr->s, rule->attr.s) == 0;
 }
 
+static bool is_all_ones(const nt_attr *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        if (list->ints[i] != 1)
+            return false;
+    }
+    return true;
+}
+
 static bool is_written(const nt_ir_node *node, const nt_attr *attr)
 {
     /* These two came after the opset, with types that it lacks. */
     if (is_op(node, "Range") || (is_op(node, "Cast") && strcmp(attr->name, "round_mode") == 0))
         return false;
+    /* ONNX Runtime fuses a quantized pooling into an operator that rejects this attribute. */
+    if (is_op(node, "AveragePool") && strcmp(attr->name, "dilations") == 0)
+        return !is_all_ones(attr);
     const nt_attr *auto_pad = nt_attr_find(node->attrs, node->n_attrs, "auto_pad");
     if (auto_pad && strcmp(attr->name, "pads") == 0)
         return strcmp(auto_pad->s, "NOTSET") == 0;
