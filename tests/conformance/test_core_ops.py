@@ -79,6 +79,30 @@ def conv(rng: Generator) -> Draw:
     return Draw("Conv", [x], [w, *bias], attributes | {"group": groups})
 
 
+def conv_transpose(rng: Generator) -> Draw:
+    sizes, attributes = window(rng)
+    if "pads" in attributes:
+        attributes["output_padding"] = rng.integers(0, attributes["strides"]).tolist()
+    batch, groups, channels, filters = (int(size) for size in rng.integers(1, 4, 4))
+    x = floats(rng, [batch, groups * channels, *sizes])
+    w = floats(rng, [groups * channels, filters, *attributes["kernel_shape"]])
+    bias = [floats(rng, [groups * filters])] if rng.integers(2) else []
+    return Draw("ConvTranspose", [x], [w, *bias], attributes | {"group": groups})
+
+
+def top_k(rng: Generator) -> Draw:
+    shape = 3 * any_shape(rng)[:3]
+    axis = int(some_axes(rng, len(shape))[0])
+    with_ties = np.round(2 * floats(rng, shape))
+    return Draw(
+        "TopK",
+        [with_ties],
+        [rng.integers(1, shape[axis] + 1, 1)],
+        switches(rng, "largest") | {"axis": axis},
+        2,
+    )
+
+
 def max_pool(rng: Generator) -> Draw:
     sizes, attributes = window(rng)
     attributes |= switches(rng, "ceil_mode", "storage_order")
@@ -166,7 +190,7 @@ def make_model(draws: list[Draw], is_symbolic: bool) -> tuple[onnx.ModelProto, d
 
 
 FAMILIES = [conv, max_pool, average_pool, slicing, pad, transpose, reduction, along_an_axis]
-FAMILIES += [broadcast, matmul, gemm]
+FAMILIES += [broadcast, matmul, gemm, conv_transpose, top_k]
 
 
 @pytest.mark.parametrize("is_symbolic", [False, True], ids=["static", "symbolic"])

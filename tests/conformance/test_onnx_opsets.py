@@ -87,6 +87,7 @@ def attributes_that_became_inputs() -> Iterator[Case]:
     for opset, bounds in product([6, 10], [{}, {"min": -0.5}, {"max": 0.5}, {"min": 0.0, "max": 1.0}]):
         yield case("Clip", opset, x, **bounds)
     yield case("Clip", 11, x, weight(given(0.25, "float32")))
+    yield case("TopK", 9, normal(2, S, 3), k=2, axis=1).outputs(2)
     yield case("Slice", 6, x, starts=[0, 1], ends=[2**40, -1])
     yield case("Slice", 9, x, starts=[-4, 1], ends=[5, 3], axes=[2, 1])
     for dtype in ["int32", "int64"]:
