@@ -33,7 +33,7 @@ static nt_status add_shapes(nt_rewrite *rw, nt_model *copy)
         return NT_OK;
     copy->graph.declared = (nt_list){ 0 };
     for (size_t i = 0; i < copy->n_shapes; i++) {
-        const nt_edge *edge = rw->lowered->flow.edges.items[i];
+        const nt_edge *edge = nt_name_map_get(&rw->lowered->flow.by_name, copy->shapes[i].name);
         if (edge->writer && copy->shapes[i].dtype != NT_UNDEFINED)
             NT_TRY(add_typed_port(copy, &copy->graph.declared, &copy->shapes[i]));
     }
@@ -64,7 +64,6 @@ static nt_status keep_partition(nt_model *copy, const nt_net_op *cut)
         if (nt_name_map_get(&flow.by_name, shapes[i].name))
             shapes[copy->n_shapes++] = shapes[i];
     }
-    copy->is_transformed = false;
     return NT_OK;
 }
 

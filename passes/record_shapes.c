@@ -1,6 +1,7 @@
 /* Records the shapes that a saved Caffe2 cut carries for the real Caffe2: those of every value, and those of
  * each partition's outputs at each smaller batch, to which Caffe2 trims them. */
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "passes/pass.h"
 
@@ -18,6 +19,11 @@ nt_status nt_describe_edge(nt_rewrite *rw, nt_arena *arena, const nt_edge *edge,
     return nt_port_copy(arena, &described, port);
 }
 
+static int by_name(const void *left, const void *right)
+{
+    return strcmp(((const nt_port *)left)->name, ((const nt_port *)right)->name);
+}
+
 nt_status nt_record_all_shapes(nt_rewrite *rw, nt_model *model)
 {
     const nt_list *edges = &rw->lowered->flow.edges;
@@ -26,6 +32,7 @@ nt_status nt_record_all_shapes(nt_rewrite *rw, nt_model *model)
         return NT_ERR_MEMORY;
     for (size_t i = 0; i < edges->count; i++)
         NT_TRY(nt_describe_edge(rw, &model->arena, edges->items[i], &shapes[i]));
+    qsort(shapes, edges->count, sizeof *shapes, by_name); /* as a cut changes the order of first mention */
     model->shapes = shapes;
     model->n_shapes = edges->count;
     return NT_OK;

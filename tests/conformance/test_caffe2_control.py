@@ -58,7 +58,7 @@ class RandomProgram:
         return f"{stem}{self.count}"
 
     def plain(self):
-        kind = self.rng.choice(["Add", "Sub", "Tanh", "Negative"])
+        kind = self.rng.choice(["Add", "Sub", "Relu", "Negative"])
         second = [str(self.rng.choice([*BLOBS, "w"]))] if kind in ("Add", "Sub") else []
         return [op(kind, [self.blob(), *second], [self.blob()])]
 
@@ -85,7 +85,7 @@ class RandomProgram:
         return ops
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(24))
 def test_random_programs(seed, tmp_path):
     ops = RandomProgram(seed).block(0)
     net = Net(

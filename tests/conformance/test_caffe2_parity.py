@@ -8,7 +8,7 @@ from caffe2.proto import caffe2_pb2
 from caffe2.python import core
 
 import harness
-from models import caffe2_nets
+from models import caffe2_int8, caffe2_nets
 from models.caffe2_nets import Net
 from real_transform import caffe2_transform
 
@@ -144,6 +144,26 @@ def test_resnet50(refuse, tmp_path):
     ours, theirs = both_cuts(caffe2_nets.resnet50(), tmp_path, {"data": [BATCH, 3, 224, 224]}, refuse=refuse)
     assert len(ours.partitions()) > 16
     assert_agree(ours, theirs)
+
+
+@pytest.mark.parametrize("refuse", [(), ("Int8MaxPool",), ("Int8ConvRelu", "Int8FC")])
+def test_int8_net(refuse, tmp_path):
+    """Caffe2 has no shape rule for Int8Concat, Int8Flatten or Int8Softmax, so this net ends before them."""
+    net = caffe2_int8.conv_net()
+    fc = net.ops[-3]
+    net.weights["fc_w"], net.weights["fc_b"] = caffe2_int8.draw_layer(
+        np.random.default_rng(0), (10, 6 * 6 * 8), 0.04
+    )
+    fc.input[0] = "joined"
+    net.ops = [*net.ops[:5], fc, op("Int8Dequantize", ["logits"], ["probabilities"])]
+    net.weights = {name: value for name, value in net.weights.items() if not name.startswith("side")}
+    assert_agree(*both_cuts(net, tmp_path, {"data": [BATCH, *caffe2_int8.IMAGE_SHAPE]}, refuse=refuse))
+
+
+def test_we_offload_what_caffe2_has_no_shape_for(tmp_path):
+    ours, theirs = both_cuts(caffe2_int8.conv_net(), tmp_path, {"data": [BATCH, *caffe2_int8.IMAGE_SHAPE]})
+    assert ours.host == []
+    assert {"Int8Concat", "Int8Flatten", "Int8Softmax"} <= {each.type for each in theirs.host}
 
 
 def test_options_reach_the_op(tmp_path):
