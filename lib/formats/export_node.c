@@ -1,5 +1,7 @@
 /* One core node as the ONNX node of the same name, in a form and a type that ONNX Runtime has a kernel for.
  */
+#include <math.h>
+
 #include "base/checked.h"
 #include "base/error.h"
 #include "formats/export_builder.h"
@@ -179,7 +181,80 @@ static void write_matmul(nt_builder *b, const nt_named_node *named)
     nt_build_into(b, (nt_build_spec){ .op = "Squeeze", NT_NAMES(matrices, vector_axis) }, named->outputs, 1);
 }
 
-/* Zero points */
+static bool may_be_empty(const nt_type *type)
+{
+    for (int axis = 0; axis < type->rank; axis++) {
+        if (nt_dim_least(type->dims[axis]) <= 0)
+            return true;
+    }
+    return false;
+}
+
+/* 1 where an int64 is 0, and else 0. */
+static const char *mark_zeros(nt_builder *b, const char *sizes)
+{
+    return nt_build_cast(b, nt_build_binary(b, "Equal", sizes, nt_build_scalar(b, NT_INT64, 0)), NT_INT64);
+}
+
+/* ONNX Runtime's TopK crashes on an empty tensor. So an empty axis gets one element, and loses it again. */
+static void write_top_k(nt_builder *b, const nt_named_node *named)
+{
+    static const int64_t origin[NT_MAX_RANK];
+    const nt_ir_node *node = named->node;
+    const char *zeros = nt_build_int64s(b, origin, (size_t)node->inputs[0]->type.rank);
+    const char *shape = nt_build_unary(b, "Shape", named->inputs[0]);
+    const char *missing = mark_zeros(b, shape);
+    const char *pads = nt_build(
+        b, (nt_build_spec){ .op = "Concat", NT_NAMES(zeros, missing), NT_WITH(nt_attr_int("axis", 0)) });
+    const char *padded = nt_build_binary(b, "Pad", named->inputs[0], pads);
+
+    const char *best[2];
+    for (size_t i = 0; i < NT_COUNT_OF(best); i++)
+        best[i] = nt_build_name(b, "TopK");
+    nt_build_spec top_k = { .op = "TopK", NT_NAMES(padded, named->inputs[1]) };
+    choose_attrs(b, node, &top_k);
+    nt_build_into(b, top_k, best, NT_COUNT_OF(best));
+    for (size_t i = 0; i < node->n_outputs && i < NT_COUNT_OF(best); i++)
+        nt_build_into(b, (nt_build_spec){ .op = "Slice", NT_NAMES(best[i], zeros, shape) },
+                      &named->outputs[i], 1);
+}
+
+/* The extreme of no integers is the type's opposite limit, where ONNX Runtime gives 0. */
+static void write_integer_extreme(nt_builder *b, const nt_named_node *named)
+{
+    const nt_ir_node *node = named->node;
+    nt_dtype dtype = input_dtype(node, 0);
+    bool is_max = is_op(node, "ReduceMax");
+    nt_build_spec reduce = { .op = node->op_name, .inputs = named->inputs, .n_inputs = node->n_inputs };
+    choose_attrs(b, node, &reduce);
+    const char *extreme = nt_build(b, reduce);
+
+    int64_t storage[2] = { 0 };
+    nt_number_store(dtype, storage, 0, is_max ? INFINITY : -INFINITY);
+    nt_number_store(dtype, storage, 1, is_max ? -INFINITY : INFINITY);
+    const char *limits = nt_build_constant(b, dtype, 1, &(int64_t){ 2 }, storage);
+    limits = nt_build_cast(b, limits, working_dtype(dtype, kernel_dtypes(node->op_name)));
+    const char *is_empty = mark_zeros(b, nt_build_unary(b, "Size", named->inputs[0]));
+    const char *limit = nt_build_binary(b, "Gather", limits, is_empty);
+    nt_build_into(b, (nt_build_spec){ .op = is_max ? "Min" : "Max", NT_NAMES(extreme, limit) },
+                  named->outputs, 1);
+}
+
+/* Integers */
+
+/* ONNX Runtime's fmod rounds 64-bit integers to doubles. */
+static void write_remainder(nt_builder *b, const nt_named_node *named)
+{
+    const char *quotient = nt_build_binary(b, "Div", named->inputs[0], named->inputs[1]);
+    const char *multiple = nt_build_binary(b, "Mul", quotient, named->inputs[1]);
+    nt_build_into(b, (nt_build_spec){ .op = "Sub", NT_NAMES(named->inputs[0], multiple) }, named->outputs, 1);
+}
+
+static void write_relu_as_max(nt_builder *b, const nt_named_node *named)
+{
+    const char *zero = nt_build_scalar(b, NT_INT64, 0);
+    nt_build_into(b, (nt_build_spec){ .op = "Max", NT_NAMES(named->inputs[0], zero) }, named->outputs, 1);
+}
 
 enum {
     CONV_WEIGHT_ZEROS = 3
@@ -205,25 +280,40 @@ static void write_conv_integer_by_channel(nt_builder *b, const nt_named_node *na
 
 /* Nodes */
 
+typedef void node_writer(nt_builder *b, const nt_named_node *named);
+
+/* NULL if ONNX Runtime gets the node right as it is. */
+static node_writer *detour_for(const nt_ir_node *node)
+{
+    nt_dtype dtype = input_dtype(node, 0);
+    bool is_integer = nt_dtype_in(dtype, NT_SIGNED | NT_UNSIGNED);
+    if (is_op(node, "MatMul"))
+        return write_matmul;
+    if (is_op(node, "TopK") && may_be_empty(&node->inputs[0]->type))
+        return write_top_k;
+    if ((is_op(node, "ReduceMax") || is_op(node, "ReduceMin")) && is_integer &&
+        may_be_empty(&node->inputs[0]->type))
+        return write_integer_extreme;
+    if (is_op(node, "Mod") && is_integer && nt_attr_find(node->attrs, node->n_attrs, "fmod")->i)
+        return write_remainder;
+    if (is_op(node, "Relu") && dtype == NT_INT64)
+        return write_relu_as_max;
+    if (is_op(node, "ConvInteger") && node->n_inputs > CONV_WEIGHT_ZEROS &&
+        node->inputs[CONV_WEIGHT_ZEROS]->type.rank == 1)
+        return write_conv_integer_by_channel;
+    return NULL;
+}
+
 static void write_as_typed(nt_builder *b, const nt_named_node *named)
 {
     const nt_ir_node *node = named->node;
-    if (is_op(node, "MatMul")) {
-        write_matmul(b, named);
-        return;
-    }
-    if (is_op(node, "ConvInteger") && node->n_inputs > CONV_WEIGHT_ZEROS &&
-        node->inputs[CONV_WEIGHT_ZEROS]->type.rank == 1) {
-        write_conv_integer_by_channel(b, named);
+    node_writer *detour = detour_for(node);
+    if (detour) {
+        detour(b, named);
         return;
     }
     if (is_op(node, "ScatterND") && nt_export_reducing_scatter(b, named))
         return;
-    if (is_op(node, "Relu") && input_dtype(node, 0) == NT_INT64) {
-        const char *zero = nt_build_scalar(b, NT_INT64, 0);
-        nt_build_into(b, (nt_build_spec){ .op = "Max", NT_NAMES(named->inputs[0], zero) }, named->outputs, 1);
-        return;
-    }
     /* A float16 Cast that changes nothing confuses ONNX Runtime's own widening. */
     nt_build_spec spec = { .op = "Identity", .inputs = named->inputs, .n_inputs = node->n_inputs };
     if (!is_op(node, "Cast") || node->inputs[0]->type.dtype != node->outputs[0]->type.dtype) {

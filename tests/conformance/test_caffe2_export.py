@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from caffe2.python import core, workspace
 import harness
 import onnx_judge
 import test_caffe2_int8 as int8
+from caffe2_case import S
 from caffe2_op_cases import CASES
 from caffe2_sparse_cases import IDS, every_case
 from cuts import SEVERAL, Case, check_one_predictor, draw_blocklist
@@ -43,9 +45,35 @@ def check(exported, net, all_inputs):
         harness.assert_all_close(outputs, net.run(inputs))
 
 
-def check_single_op(nets):
-    """The nets differ only in their inputs, so one export serves them all."""
-    exported = export(nets[0].model, *nets[0].flags, *nets[0].symbolic())
+def may_wait_for_a_run(what):
+    """Whether the op's lowering can need a size or an operand that only a run gives."""
+    return what.needs_a_run or what.op.endswith("RowwiseSparse") or "dense_last_dim" in what.arguments
+
+
+def follow_advice(what, message):
+    """The case with the weight or the fixed sizes that a refusal asks for."""
+    operands = list(what.operands)
+    asked = re.search(r"data of input (\d+) .* must be a weight", message)
+    if asked:
+        operands[int(asked[1])] = weight(operands[int(asked[1])])
+    else:
+        assert "fixed sizes" in message
+        operands = [replace(x, dims=tuple(SIZES[S] if d == S else d for d in x.dims)) for x in operands]
+    assert operands != list(what.operands)
+    return replace(what, operands=tuple(operands))
+
+
+def check_single_op(cases, all_sizes, folder):
+    """The cases differ only in their inputs, so one export serves them all."""
+    first = SingleOp(cases[0], all_sizes[0], folder)
+    try:
+        exported = export(first.model, *first.flags, *first.symbolic())
+    except harness.CommandError as refusal:
+        if not may_wait_for_a_run(cases[0]):
+            raise
+        check_single_op([follow_advice(what, refusal.message) for what in cases], all_sizes, folder)
+        return
+    nets = [SingleOp(what, sizes, folder) for what, sizes in zip(cases, all_sizes)]
     for outputs, net in zip(onnx_judge.run(exported, [net.inputs for net in nets]), nets):
         harness.assert_all_close(outputs, net.caffe2())
 
@@ -53,39 +81,17 @@ def check_single_op(nets):
 @pytest.mark.parametrize("what", CASES, ids=str)
 def test_single_op(what, tmp_path):
     all_sizes = [SIZES, {**SIZES, "batch": 1}, EMPTY_BATCH] if has_batch(what.operands) else [SIZES]
-    # ONNX Runtime's TopK divides by zero on an empty batch.
-    if not what.runs_empty_in_caffe2 or what.op == "TopK":
+    if not what.runs_empty_in_caffe2:
         all_sizes = all_sizes[:2]
-    nets = [SingleOp(what, sizes, tmp_path) for sizes in all_sizes]
-    if what.needs_a_run:
-        with pytest.raises(harness.CommandError, match="not known before a run"):
-            check_single_op(nets)
-    else:
-        check_single_op(nets)
+    check_single_op([what] * len(all_sizes), all_sizes, tmp_path)
 
 
 SPARSE_CASES = list(zip(*(every_case(sizes[IDS]) for sizes in LAYOUTS.values())))
 
 
-def settled(what):
-    """For an op that only a run can lower: the refusal's advice, and the case that follows it."""
-    last = what.operands[-1]
-    if what.op.endswith("RowwiseSparse") and last.dims == (1,) and not last.is_weight:
-        return "must be a weight", replace(what, operands=(*what.operands[:-1], weight(last)))
-    if "dense_last_dim" in what.arguments and len(what.operands) == 4:
-        fixed = replace(last, dims=(2, what.arguments["dense_last_dim"]))
-        return "fixed sizes", replace(what, operands=(*what.operands[:-1], fixed))
-    return None, what
-
-
 @pytest.mark.parametrize("by_layout", SPARSE_CASES, ids=lambda by_layout: str(by_layout[0]))
 def test_sparse_op(by_layout, tmp_path):
-    advice, _ = settled(by_layout[0])
-    if advice:
-        with pytest.raises(harness.CommandError, match=advice):
-            check_single_op([SingleOp(by_layout[0], LAYOUTS["full"], tmp_path)])
-    nets = [SingleOp(settled(what)[1], sizes, tmp_path) for what, sizes in zip(by_layout, LAYOUTS.values())]
-    check_single_op(nets if varies(by_layout[0]) else nets[:1])
+    check_single_op(by_layout if varies(by_layout[0]) else by_layout[:1], list(LAYOUTS.values()), tmp_path)
 
 
 @pytest.mark.parametrize(("bits", "dtype"), [(8, np.float32), (4, np.float16)])
