@@ -17,7 +17,8 @@ extern "C" {
 /* The core operator set. Operators are only ever appended, and each addition raises this. */
 #define NT_CORE_VERSION 1
 
-/* One op of the net, for a backend to take or refuse as a whole. Valid only during `supports`. */
+/* One op of the net, for a backend to take or refuse as a whole. Valid only during `supports`.
+ * If it refuses a composite such as LayerNormalization, it is offered the op again, in simpler nodes. */
 typedef struct nt_offer {
     size_t struct_size;
     nt_host *host;

@@ -112,13 +112,9 @@ static nt_status ask(question *asked, const nt_backend *backend, const nt_vertex
     return backend->vtable.supports(backend->state, offer);
 }
 
-nt_status nt_offer_op(const nt_env *env, const nt_backend *backend, const nt_lowered *lowered,
-                      const nt_vertex *vertex)
+static nt_status offer_as_it_stands(const nt_env *env, const nt_backend *backend, const nt_lowered *lowered,
+                                    const nt_vertex *vertex)
 {
-    const char *host_only = lowered->ops[vertex->index].host_only;
-    if (host_only)
-        return nt_fail(NT_ERR_UNSUPPORTED, "%s", host_only);
-
     question asked;
     asked.lowered = lowered;
     asked.backend_flags = backend->vtable.flags;
@@ -127,4 +123,29 @@ nt_status nt_offer_op(const nt_env *env, const nt_backend *backend, const nt_low
     nt_status status = nt_host_finish(&asked.host, backend, ask(&asked, backend, vertex));
     nt_arena_clear(&asked.arena);
     return status;
+}
+
+nt_status nt_offer_op(const nt_env *env, const nt_backend *backend, const nt_lowered *lowered,
+                      const nt_vertex *vertex)
+{
+    nt_lowered_op *op = &lowered->ops[vertex->index];
+    if (op->host_only)
+        return nt_fail(NT_ERR_UNSUPPORTED, "%s", op->host_only);
+    op->expansion = (nt_list){ 0 };
+    nt_status status = offer_as_it_stands(env, backend, lowered, vertex);
+    if (status != NT_ERR_UNSUPPORTED || !nt_op_can_expand(lowered, op))
+        return status;
+
+    char first_refusal[NT_MESSAGE_SIZE];
+    memcpy(first_refusal, nt_last_error(), strlen(nt_last_error()) + 1);
+    while (status == NT_ERR_UNSUPPORTED && nt_op_can_expand(lowered, op)) {
+        status = nt_op_expand(lowered, op);
+        if (status != NT_OK)
+            break;
+        status = offer_as_it_stands(env, backend, lowered, vertex);
+    }
+    if (status != NT_OK)
+        op->expansion = (nt_list){ 0 };
+    return status == NT_ERR_UNSUPPORTED ? nt_error_wrap(status, "%s; and as its expansion", first_refusal)
+                                        : status;
 }

@@ -6,7 +6,8 @@
 #include "eval/lowered.h"
 
 /* NT_OK if the backend takes the op, which is not folded. NT_ERR_UNSUPPORTED if it refuses or can't be
- * offered it, with the reason as the message. */
+ * offered it, with the reason as the message. A composite that is refused whole is offered as its expansion,
+ * and is left in the form that was taken. */
 nt_status nt_offer_op(const nt_env *env, const nt_backend *backend, const nt_lowered *lowered,
                       const nt_vertex *vertex);
 

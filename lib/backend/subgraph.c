@@ -51,9 +51,9 @@ static nt_status list_region(builder *b, const nt_region *region)
         NT_TRY(list_value(b, nt_edge_value(lowered, region->inputs.items[i])));
     for (size_t i = 0; i < region->vertices.count; i++) {
         const nt_vertex *vertex = region->vertices.items[i];
-        const nt_lowered_op *op = &lowered->ops[vertex->index];
-        for (size_t n = op->first_node; n < op->end_node; n++) {
-            const nt_ir_node *node = lowered->graph->nodes.items[n];
+        nt_list nodes = nt_op_nodes(lowered, &lowered->ops[vertex->index]);
+        for (size_t n = 0; n < nodes.count; n++) {
+            const nt_ir_node *node = nodes.items[n];
             if (!node->is_folded)
                 NT_TRY(list_node(b, node));
         }

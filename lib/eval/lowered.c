@@ -5,7 +5,7 @@
 #include "eval/control.h"
 #include "eval/fold.h"
 #include "ir/free_names.h"
-#include "lower/lower.h"
+#include "lower/expansions.h"
 
 static nt_status keep_text(const char **kept, const char *text)
 {
@@ -333,6 +333,37 @@ nt_status nt_lower_part(const nt_lowered *whole, const nt_list *ops, const nt_li
 {
     NT_TRY(begin(whole->model, part));
     return finish(lower_part(*part, whole, ops, inputs, given, outputs), part);
+}
+
+nt_list nt_op_nodes(const nt_lowered *lowered, const nt_lowered_op *op)
+{
+    if (op->expansion.count > 0 || op->end_node == op->first_node)
+        return op->expansion;
+    return (nt_list){ lowered->graph->nodes.items + op->first_node, op->end_node - op->first_node };
+}
+
+bool nt_op_can_expand(const nt_lowered *lowered, const nt_lowered_op *op)
+{
+    nt_list nodes = nt_op_nodes(lowered, op);
+    for (size_t i = 0; i < nodes.count; i++) {
+        if (nt_expansion_of(nodes.items[i]))
+            return true;
+    }
+    return false;
+}
+
+nt_status nt_op_expand(const nt_lowered *lowered, nt_lowered_op *op)
+{
+    nt_ir_graph *graph = lowered->graph;
+    nt_list expanded = { 0 };
+    for (size_t i = 0; i < nt_op_nodes(lowered, op).count; i++) {
+        const nt_ir_node *node =
+            nt_op_nodes(lowered, op).items[i]; /* the graph's list may move as it grows */
+        NT_TRY(nt_expansion_of(node) ? nt_expand_node(graph, node, &expanded)
+                                     : nt_list_push(&graph->arena, &expanded, node));
+    }
+    op->expansion = expanded;
+    return NT_OK;
 }
 
 void nt_lowered_destroy(nt_lowered *lowered)

@@ -18,6 +18,7 @@ typedef struct nt_lowered_op {
     nt_op_state state;
     size_t first_node; /* its nodes in graph->nodes, some of them perhaps folded */
     size_t end_node;
+    nt_list expansion; /* of nt_ir_node: if not empty, what a backend gets in their place */
     const struct nt_control *control;
     bool is_shaped_by_data;
     uint32_t needed_data;    /* if it is deferred: a bit for each input that must be a constant */
@@ -55,6 +56,14 @@ nt_status nt_lower_part(const nt_lowered *whole, const nt_list *ops, const nt_li
  * lives in the core graph of `outer`, and is never destroyed by itself. */
 nt_status nt_lowered_begin_body(const nt_lowered *outer, const nt_net_graph *graph, nt_lowered **body);
 nt_status nt_lowered_walk(nt_lowered *lowered);
+
+/* The nodes that a backend gets for the op. Nothing may be pushed onto the list. */
+nt_list nt_op_nodes(const nt_lowered *lowered, const nt_lowered_op *op);
+
+/* Whether any of those is a composite. If so nt_op_expand replaces each by its expansion, or fails as
+ * unsupported. */
+bool nt_op_can_expand(const nt_lowered *lowered, const nt_lowered_op *op);
+nt_status nt_op_expand(const nt_lowered *lowered, nt_lowered_op *op);
 
 void nt_lowered_destroy(nt_lowered *lowered);
 

@@ -250,10 +250,15 @@ static void give_outputs_producers(nt_lower *l, size_t first_value)
 
 nt_status nt_lower_op(nt_lower *l, nt_format format)
 {
+    const nt_lowering *lowering = NULL;
+    NT_TRY(nt_lowering_of(l->op, format, &lowering));
+    return nt_lower_with(l, lowering, format);
+}
+
+nt_status nt_lower_with(nt_lower *l, const nt_lowering *lowering, nt_format format)
+{
     static const nt_dim no_dims[NT_MAX_RANK];
     const nt_net_op *op = l->op;
-    const nt_lowering *lowering = NULL;
-    NT_TRY(nt_lowering_of(op, format, &lowering));
     if (op->n_outputs == 0)
         return nt_fail(NT_ERR_GRAPH, "has no outputs");
 

@@ -47,6 +47,7 @@ bool nt_caffe2_attr_is_inert(const char *name);
  * its producer and is no other output. NT_ERR_UNSUPPORTED leaves the op foreign; other failures are
  * the net's. */
 nt_status nt_lower_op(nt_lower *l, nt_format format);
+nt_status nt_lower_with(nt_lower *l, const nt_lowering *lowering, nt_format format);
 
 /* Fails the lowering, unless it has failed already. */
 void nt_lower_fail(nt_lower *l, nt_status status, const char *format, ...) NT_PRINTF(3, 4);

@@ -15,6 +15,7 @@ core_sources += files(
   'caffe2_segments.c',
   'caffe2_shape.c',
   'caffe2_window.c',
+  'expansions.c',
   'formula_math.c',
   'formula_shape.c',
   'lower.c',

@@ -64,8 +64,14 @@ static nt_status classify(const nt_schedule *s, const nt_vertex *vertex, nt_segm
 {
     const nt_net_op *cut = cut_of(s, vertex);
     *wanted = (nt_segment){ .backend = s->host_backend, .region.lowered = s->lowered };
-    if (!cut)
-        return classify_host_op(s, &s->lowered->ops[vertex->index], &wanted->kind);
+    const nt_lowered_op *op = &s->lowered->ops[vertex->index];
+    if (!cut) {
+        /* The host may prefer a composite's expansion. If it refuses that too, it still runs the op whole. */
+        nt_status asked = nt_op_can_expand(s->lowered, op)
+                              ? nt_offer_op(s->env, s->host_backend, s->lowered, vertex)
+                              : NT_OK;
+        return asked == NT_OK || asked == NT_ERR_UNSUPPORTED ? classify_host_op(s, op, &wanted->kind) : asked;
+    }
     NT_TRY(nt_backend_find(s->env->ctx, cut->backend, &wanted->backend));
     nt_status status = nt_offer_op(s->env, wanted->backend, s->lowered, vertex);
     if (status == NT_ERR_UNSUPPORTED)

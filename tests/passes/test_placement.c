@@ -160,6 +160,38 @@ START_TEST(a_backend_needs_a_whole_vtable_and_a_name_of_its_own)
     assert_fails(nt_backend_register(f->ctx, &empty, NULL), NT_ERR_ARGUMENT, "supports");
 }
 
+static nt_status refuse_normalization(const nt_offer *offer, const nt_node *node)
+{
+    bool is_refused = nt_node_is(node, "LayerNormalization") || nt_node_is(node, backend.user);
+    return is_refused ? nt_refuse(offer, "no %s", node->op) : NT_OK;
+}
+
+static nt_status take_simple_nodes(test_backend *self, const nt_offer *offer)
+{
+    (void)self;
+    return nt_offer_each_node(offer, refuse_normalization);
+}
+
+START_TEST(a_refused_composite_is_offered_as_its_expansion_and_never_split)
+{
+    backend.on_offer = take_simple_nodes;
+    backend.user = _i ? "Sqrt" : "";
+    begin(NT_FORMAT_ONNX);
+    add_weight(f, "scale", tensor_of(f, "2", FLOATS(2, 3)));
+    add_op(f, "y, mean, inverse = LayerNormalization(x, scale, scale) epsilon=0.0");
+    add_outputs(f, "y, mean, inverse");
+    transform(f);
+    ck_assert_str_eq(cut_of(f), _i ? "0" : "test[0]");
+    if (_i)
+        assert_contains(placement_of(f, 0)->reason,
+                        "no LayerNormalization; and as its expansion: backend 'test': no Sqrt");
+    save_and_load(f);
+    nt_tensor **outputs = RUN(f, tensor_of(f, "2", FLOATS(2, 6)));
+    assert_tensor(outputs[0], "2", FLOATS(0, 6));
+    assert_tensor(outputs[1], "1", FLOATS(4));
+    assert_tensor(outputs[2], "1", FLOATS(0.5F));
+}
+
 static const char *type_of(const nt_offer *offer)
 {
     return offer ? offer->source->type : "-";
@@ -265,6 +297,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, backends_choose_in_priority_order, 0, 2);
     tcase_add_loop_test(tests, cpu_takes_the_net_if_it_is_the_only_backend, 0, 2);
     tcase_add_test(tests, a_backend_needs_a_whole_vtable_and_a_name_of_its_own);
+    tcase_add_loop_test(tests, a_refused_composite_is_offered_as_its_expansion_and_never_split, 0, 2);
     tcase_add_loop_test(tests, an_offer_leads_to_its_neighbours, 0, 2);
     tcase_add_test(tests, a_cycle_is_an_error);
     tcase_add_loop_test(tests, an_undefined_input_or_output_is_an_error, 0, 2);
