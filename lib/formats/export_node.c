@@ -278,6 +278,24 @@ static void write_conv_integer_by_channel(nt_builder *b, const nt_named_node *na
     nt_build_into(b, (nt_build_spec){ .op = "Sub", NT_NAMES(products, excess) }, named->outputs, 1);
 }
 
+/* ONNX Runtime would fuse it into a quantized Softmax, in which a share of 1 can wrap round to 0. */
+static void write_softmax_by_logs(nt_builder *b, const nt_named_node *named)
+{
+    nt_build_spec logs = { .op = "LogSoftmax", .inputs = named->inputs, .n_inputs = 1 };
+    choose_attrs(b, named->node, &logs);
+    const char *exponents = nt_build(b, logs);
+    nt_build_into(b, (nt_build_spec){ .op = "Exp", NT_NAMES(exponents) }, named->outputs, 1);
+}
+
+/* ONNX Runtime moves a DequantizeLinear past the nodes that only rearrange its result. */
+static bool is_dequantized(const nt_ir_value *value)
+{
+    const nt_ir_node *node = value->producer;
+    while (node && node->op && node->op->flags & NT_OP_MOVES_DATA && node->n_inputs > 0)
+        node = node->inputs[0]->producer;
+    return node && is_op(node, "DequantizeLinear");
+}
+
 /* Nodes */
 
 typedef void node_writer(nt_builder *b, const nt_named_node *named);
@@ -296,6 +314,8 @@ static node_writer *detour_for(const nt_ir_node *node)
         return write_integer_extreme;
     if (is_op(node, "Mod") && is_integer && nt_attr_find(node->attrs, node->n_attrs, "fmod")->i)
         return write_remainder;
+    if (is_op(node, "Softmax") && is_dequantized(node->inputs[0]))
+        return write_softmax_by_logs;
     if (is_op(node, "Relu") && dtype == NT_INT64)
         return write_relu_as_max;
     if (is_op(node, "ConvInteger") && node->n_inputs > CONV_WEIGHT_ZEROS &&

@@ -53,7 +53,7 @@ def describe(model: Path) -> dict[str, Any]:
     return _ask({"model": str(model), "runs": []})
 
 
-def run(model: Path, all_inputs: Sequence[Mapping[str, Array]]) -> list[list[Array]]:
+def run(model: Path, all_inputs: Sequence[Mapping[str, Array]], optimize: bool = False) -> list[list[Array]]:
     """Checks the model, and gives ONNX Runtime's outputs for each set of inputs, all from one session."""
     with tempfile.TemporaryDirectory() as root:
         runs = []
@@ -62,7 +62,7 @@ def run(model: Path, all_inputs: Sequence[Mapping[str, Array]]) -> list[list[Arr
             folder.mkdir()
             harness.write_inputs(folder, inputs)
             runs.append({"folder": str(folder), "names": list(inputs)})
-        _ask({"model": str(model), "runs": runs})
+        _ask({"model": str(model), "runs": runs, "optimize": optimize})
         return [harness.read_outputs(Path(root, str(index))) for index in range(len(runs))]
 
 
@@ -83,7 +83,7 @@ def _answer(request: Mapping[str, Any]) -> dict[str, Any]:
 
     model = onnx.load(request["model"])
     onnx.checker.check_model(model, full_check=True)
-    session = onnx_runtime.open_session(Path(request["model"]))
+    session = onnx_runtime.open_session(Path(request["model"]), optimize=request.get("optimize", False))
     for each in request["runs"]:
         folder = Path(each["folder"])
         inputs = {name: np.load(folder / f"input_{index}.npy") for index, name in enumerate(each["names"])}

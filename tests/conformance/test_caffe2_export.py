@@ -124,7 +124,8 @@ def test_any_scale_of_a_fused_row_is_decoded_exactly(bits, dtype, tmp_path):
 @pytest.mark.parametrize(
     ("float_op", "what"), [*((None, what) for what in int8.CASES), *int8.FLOAT_CASES], ids=str
 )
-def test_int8_op(float_op, what, tmp_path):
+@pytest.mark.parametrize("optimize", [False, True])
+def test_int8_op(float_op, what, optimize, tmp_path):
     net, inputs = what.draw()
     levels = {name: int8.levels_of(value) for name, value in inputs.items()}
     flags = []
@@ -134,7 +135,8 @@ def test_int8_op(float_op, what, tmp_path):
         if isinstance(value, Quantized):
             flags += ["--quantize", f"{name}:{value.scale},{value.zero_point}"]
     expected = int8.in_float_arithmetic(float_op, what) if float_op else net.run(inputs)
-    (outputs,) = onnx_judge.run(export_net(net, tmp_path, *flags), [levels])
+    # Optimized, ONNX Runtime fuses these nodes into quantized kernels of its own.
+    (outputs,) = onnx_judge.run(export_net(net, tmp_path, *flags), [levels], optimize)
     assert len(outputs) == len(expected)
     for actual, wanted in zip(outputs, expected):
         (int8.assert_within_a_step if isinstance(wanted, Quantized) else harness.assert_close)(actual, wanted)
