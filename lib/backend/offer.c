@@ -133,13 +133,13 @@ nt_status nt_offer_op(const nt_env *env, const nt_backend *backend, const nt_low
         return nt_fail(NT_ERR_UNSUPPORTED, "%s", op->host_only);
     op->expansion = (nt_list){ 0 };
     nt_status status = offer_as_it_stands(env, backend, lowered, vertex);
-    if (status != NT_ERR_UNSUPPORTED || !nt_op_can_expand(lowered, op))
+    if (status != NT_ERR_UNSUPPORTED || !nt_can_expand_op(lowered, op))
         return status;
 
     char first_refusal[NT_MESSAGE_SIZE];
     memcpy(first_refusal, nt_last_error(), strlen(nt_last_error()) + 1);
-    while (status == NT_ERR_UNSUPPORTED && nt_op_can_expand(lowered, op)) {
-        status = nt_op_expand(lowered, op);
+    while (status == NT_ERR_UNSUPPORTED && nt_can_expand_op(lowered, op)) {
+        status = nt_expand_op(lowered, op);
         if (status != NT_OK)
             break;
         status = offer_as_it_stands(env, backend, lowered, vertex);

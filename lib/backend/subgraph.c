@@ -51,7 +51,7 @@ static nt_status list_region(builder *b, const nt_region *region)
         NT_TRY(list_value(b, nt_edge_value(lowered, region->inputs.items[i])));
     for (size_t i = 0; i < region->vertices.count; i++) {
         const nt_vertex *vertex = region->vertices.items[i];
-        nt_list nodes = nt_op_nodes(lowered, &lowered->ops[vertex->index]);
+        nt_list nodes = nt_nodes_of_op(lowered, &lowered->ops[vertex->index]);
         for (size_t n = 0; n < nodes.count; n++) {
             const nt_ir_node *node = nodes.items[n];
             if (!node->is_folded)

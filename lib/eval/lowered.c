@@ -335,16 +335,16 @@ nt_status nt_lower_part(const nt_lowered *whole, const nt_list *ops, const nt_li
     return finish(lower_part(*part, whole, ops, inputs, given, outputs), part);
 }
 
-nt_list nt_op_nodes(const nt_lowered *lowered, const nt_lowered_op *op)
+nt_list nt_nodes_of_op(const nt_lowered *lowered, const nt_lowered_op *op)
 {
     if (op->expansion.count > 0 || op->end_node == op->first_node)
         return op->expansion;
     return (nt_list){ lowered->graph->nodes.items + op->first_node, op->end_node - op->first_node };
 }
 
-bool nt_op_can_expand(const nt_lowered *lowered, const nt_lowered_op *op)
+bool nt_can_expand_op(const nt_lowered *lowered, const nt_lowered_op *op)
 {
-    nt_list nodes = nt_op_nodes(lowered, op);
+    nt_list nodes = nt_nodes_of_op(lowered, op);
     for (size_t i = 0; i < nodes.count; i++) {
         if (nt_expansion_of(nodes.items[i]))
             return true;
@@ -352,13 +352,13 @@ bool nt_op_can_expand(const nt_lowered *lowered, const nt_lowered_op *op)
     return false;
 }
 
-nt_status nt_op_expand(const nt_lowered *lowered, nt_lowered_op *op)
+nt_status nt_expand_op(const nt_lowered *lowered, nt_lowered_op *op)
 {
     nt_ir_graph *graph = lowered->graph;
     nt_list expanded = { 0 };
-    for (size_t i = 0; i < nt_op_nodes(lowered, op).count; i++) {
+    for (size_t i = 0; i < nt_nodes_of_op(lowered, op).count; i++) {
         const nt_ir_node *node =
-            nt_op_nodes(lowered, op).items[i]; /* the graph's list may move as it grows */
+            nt_nodes_of_op(lowered, op).items[i]; /* the graph's list may move as it grows */
         NT_TRY(nt_expansion_of(node) ? nt_expand_node(graph, node, &expanded)
                                      : nt_list_push(&graph->arena, &expanded, node));
     }

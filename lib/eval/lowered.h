@@ -58,12 +58,12 @@ nt_status nt_lowered_begin_body(const nt_lowered *outer, const nt_net_graph *gra
 nt_status nt_lowered_walk(nt_lowered *lowered);
 
 /* The nodes that a backend gets for the op. Nothing may be pushed onto the list. */
-nt_list nt_op_nodes(const nt_lowered *lowered, const nt_lowered_op *op);
+nt_list nt_nodes_of_op(const nt_lowered *lowered, const nt_lowered_op *op);
 
-/* Whether any of those is a composite. If so nt_op_expand replaces each by its expansion, or fails as
+/* Whether any of those is a composite. If so nt_expand_op replaces each by its expansion, or fails as
  * unsupported. */
-bool nt_op_can_expand(const nt_lowered *lowered, const nt_lowered_op *op);
-nt_status nt_op_expand(const nt_lowered *lowered, nt_lowered_op *op);
+bool nt_can_expand_op(const nt_lowered *lowered, const nt_lowered_op *op);
+nt_status nt_expand_op(const nt_lowered *lowered, nt_lowered_op *op);
 
 void nt_lowered_destroy(nt_lowered *lowered);
 

@@ -67,7 +67,7 @@ static nt_status classify(const nt_schedule *s, const nt_vertex *vertex, nt_segm
     const nt_lowered_op *op = &s->lowered->ops[vertex->index];
     if (!cut) {
         /* The host may prefer a composite's expansion. If it refuses that too, it still runs the op whole. */
-        nt_status asked = nt_op_can_expand(s->lowered, op)
+        nt_status asked = nt_can_expand_op(s->lowered, op)
                               ? nt_offer_op(s->env, s->host_backend, s->lowered, vertex)
                               : NT_OK;
         return asked == NT_OK || asked == NT_ERR_UNSUPPORTED ? classify_host_op(s, op, &wanted->kind) : asked;
