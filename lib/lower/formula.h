@@ -70,6 +70,8 @@ nt_ir_value *nt_emit_cast(nt_lower *l, nt_ir_value *x, nt_dtype dtype);
 nt_ir_value *nt_emit_concat(nt_lower *l, nt_ir_value *const *parts, size_t count, int axis);
 nt_ir_value *nt_emit_move_axis(nt_lower *l, nt_ir_value *x, int from, int to);
 
+nt_ir_value *nt_emit_transpose(nt_lower *l, nt_ir_value *x, const int64_t *perm, size_t rank);
+
 /* Squeeze or Unsqueeze, on one axis. */
 nt_ir_value *nt_emit_on_axis(nt_lower *l, const char *op, nt_ir_value *x, int64_t axis);
 

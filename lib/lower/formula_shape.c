@@ -188,9 +188,13 @@ nt_ir_value *nt_emit_move_axis(nt_lower *l, nt_ir_value *x, int from, int to)
             next++;
         perm[axis] = axis == to ? from : next++;
     }
-    return nt_emit(l, (nt_emit_spec){ .op = "Transpose",
-                                      NT_INPUTS(x),
-                                      NT_ATTRS(nt_attr_ints("perm", perm, (size_t)rank)) });
+    return nt_emit_transpose(l, x, perm, (size_t)rank);
+}
+
+nt_ir_value *nt_emit_transpose(nt_lower *l, nt_ir_value *x, const int64_t *perm, size_t rank)
+{
+    return nt_emit(
+        l, (nt_emit_spec){ .op = "Transpose", NT_INPUTS(x), NT_ATTRS(nt_attr_ints("perm", perm, rank)) });
 }
 
 nt_ir_value *nt_emit_on_axis(nt_lower *l, const char *op, nt_ir_value *x, int64_t axis)

@@ -21,9 +21,13 @@ core_sources += files(
   'lower.c',
   'lower_attrs.c',
   'onnx.c',
+  'onnx_einsum.c',
+  'onnx_elementwise.c',
+  'onnx_index.c',
   'onnx_math.c',
   'onnx_nn.c',
   'onnx_quantized.c',
+  'onnx_reduce.c',
   'onnx_shape.c',
   'tables.c',
 )

@@ -19,6 +19,29 @@ void nt_onnx_lower(nt_lower *l)
         nt_onnx_forward_as_is(l);
 }
 
+void nt_onnx_require_attr(nt_lower *l, const char *name)
+{
+    if (!nt_lower_attr(l, name))
+        nt_lower_fail(l, NT_ERR_GRAPH, "lacks the attribute '%s'", name);
+}
+
+void nt_onnx_expect_dtype(nt_lower *l, size_t index, nt_dtypes allowed)
+{
+    const nt_ir_value *x = nt_lower_optional(l, index);
+    if (x && !nt_dtype_in(x->type.dtype, allowed))
+        nt_lower_fail(l, NT_ERR_UNSUPPORTED, "type %s is not supported for input %zu",
+                      nt_dtype_name(x->type.dtype), index);
+}
+
+void nt_onnx_expect_same_dtype(nt_lower *l, size_t index, size_t like)
+{
+    const nt_ir_value *x = nt_lower_optional(l, index);
+    nt_dtype needed = nt_lower_input(l, like)->type.dtype;
+    if (x && x->type.dtype != needed)
+        nt_lower_fail(l, NT_ERR_SHAPE, "input %zu is %s, but must be %s like input %zu", index,
+                      nt_dtype_name(x->type.dtype), nt_dtype_name(needed), like);
+}
+
 /* Gives the node the attributes that nothing has read, for the core operator to judge. */
 static void take_unread_attrs(nt_lower *l, nt_emit_spec *spec)
 {

@@ -16,6 +16,13 @@ typedef struct nt_onnx_forms {
  * nt_onnx_forms, or NULL for an op that is a core operator in every opset. */
 void nt_onnx_lower(nt_lower *l);
 
+/* Fails if the op lacks the attribute. */
+void nt_onnx_require_attr(nt_lower *l, const char *name);
+
+/* Checks of an input's type, for a formula whose nodes would take more. Each passes an omitted one. */
+void nt_onnx_expect_dtype(nt_lower *l, size_t index, nt_dtypes allowed);
+void nt_onnx_expect_same_dtype(nt_lower *l, size_t index, size_t like);
+
 /* Lowers the op to the core operator of its name, with these operands and the attributes not yet read. */
 void nt_onnx_forward(nt_lower *l, nt_ir_value *const *inputs, size_t count);
 

@@ -30,17 +30,11 @@ static void lower_constant(nt_lower *l)
     nt_lower_output(l, 0, emit_constant(l, &l->op->attrs[0]));
 }
 
-static void require_attr(nt_lower *l, const char *name)
-{
-    if (!nt_lower_attr(l, name))
-        nt_lower_fail(l, NT_ERR_GRAPH, "lacks the attribute '%s'", name);
-}
-
 /* What a list attribute has become: an operand. */
 static nt_ir_value *list_operand(nt_lower *l, const char *name)
 {
     size_t count = 0;
-    require_attr(l, name);
+    nt_onnx_require_attr(l, name);
     const int64_t *items = nt_lower_ints(l, name, &count);
     return nt_lower_int64s(l, items, count);
 }
@@ -77,7 +71,7 @@ static void lower_unsqueeze(nt_lower *l)
 static void lower_legacy_unsqueeze(nt_lower *l)
 {
     nt_lower_expect_inputs(l, 1, 1);
-    require_attr(l, "axes");
+    nt_onnx_require_attr(l, "axes");
     nt_ir_value *x = nt_lower_input(l, 0);
     nt_axis_list axes = nt_lower_axis_list(l, "axes");
     nt_lower_normalize_axes(l, &axes, x->type.rank + (int)axes.count);

@@ -10,6 +10,10 @@ typedef struct nt_lowering_table {
     size_t count;
 } nt_lowering_table;
 
+extern const nt_lowering_table nt_onnx_einsum_lowerings;
+extern const nt_lowering_table nt_onnx_elementwise_lowerings;
+extern const nt_lowering_table nt_onnx_index_lowerings;
+extern const nt_lowering_table nt_onnx_reduce_lowerings;
 extern const nt_lowering_table nt_onnx_math_lowerings;
 extern const nt_lowering_table nt_onnx_nn_lowerings;
 extern const nt_lowering_table nt_onnx_quantized_lowerings;

@@ -19,6 +19,11 @@ extern const nt_arithmetic nt_division;
 extern const nt_arithmetic nt_maximum;
 extern const nt_arithmetic nt_minimum;
 
+/* What a scatter's attribute `reduction` names; NULL for "none". The second fails if the data's type has no
+ * such arithmetic. */
+const nt_arithmetic *nt_scatter_reduction(const char *name);
+nt_status nt_check_scatter_reduction(const nt_ir_node *node);
+
 /* y = f(a, b), with `a` and `b` broadcast to `y`. `a` may be `y`. The types may differ in width. */
 void nt_combine(const nt_arithmetic *f, const nt_view *y, const nt_view *a, const nt_view *b);
 

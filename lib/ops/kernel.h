@@ -59,6 +59,20 @@ static inline size_t nt_line_start(size_t line, size_t size, size_t inner)
 /* Item `index` of a list of axes, made non-negative; `index` itself if `axes` is NULL. */
 int nt_view_axis(const nt_view *axes, size_t index, int rank);
 
+/* An index from -size up to, but not at, size. A negative one counts from the end. */
+static inline size_t nt_index_from_start(int64_t index, int64_t size)
+{
+    return (size_t)(index < 0 ? index + size : index);
+}
+
+/* Copies `count` elements between views of one type, of whole bytes. */
+static inline void nt_copy_elements(const nt_view *target, size_t to, const nt_view *source, size_t from,
+                                    size_t count)
+{
+    size_t size = nt_view_element_size(target);
+    memcpy((char *)target->data + to * size, (const char *)source->data + from * size, count * size);
+}
+
 /* Fails unless each index is from `least` up to, but not at, `size`. */
 nt_status nt_check_indices(const nt_view *indices, int64_t least, int64_t size);
 

@@ -8,8 +8,7 @@ enum {
     UPDATES
 };
 
-/* NULL for "none". */
-static const nt_arithmetic *reduction_named(const char *name)
+const nt_arithmetic *nt_scatter_reduction(const char *name)
 {
     static const struct {
         const char *name;
@@ -46,13 +45,19 @@ static nt_status check_updates(const nt_ir_node *node, int64_t depth)
     return NT_OK;
 }
 
-static nt_status infer_scatter_nd(nt_ir_graph *graph, nt_ir_node *node)
+nt_status nt_check_scatter_reduction(const nt_ir_node *node)
 {
     nt_dtype dtype = nt_input_type(node, DATA)->dtype;
     const char *reduction = nt_rule_attr(node, "reduction")->s;
-    if (reduction_named(reduction) && !nt_dtype_in(dtype, NT_CONVERTIBLE))
+    if (nt_scatter_reduction(reduction) && !nt_dtype_in(dtype, NT_CONVERTIBLE))
         return nt_fail(NT_ERR_UNSUPPORTED, "reduction = '%s' is not supported for type %s", reduction,
                        nt_dtype_name(dtype));
+    return NT_OK;
+}
+
+static nt_status infer_scatter_nd(nt_ir_graph *graph, nt_ir_node *node)
+{
+    NT_TRY(nt_check_scatter_reduction(node));
     NT_TRY(nt_expect_rank(node, DATA, 1, NT_MAX_RANK));
     NT_TRY(nt_expect_rank(node, INDICES, 1, NT_MAX_RANK));
     const nt_type *indices = nt_input_type(node, INDICES);
@@ -91,7 +96,7 @@ static nt_status run_scatter_nd(const nt_kernel_call *call)
 {
     const nt_view *indices = call->inputs[INDICES];
     const nt_view *y = call->outputs[0];
-    const nt_arithmetic *reduction = reduction_named(nt_kernel_attr(call, "reduction")->s);
+    const nt_arithmetic *reduction = nt_scatter_reduction(nt_kernel_attr(call, "reduction")->s);
     NT_TRY(nt_run_copy(call));
 
     int64_t width = (int64_t)nt_view_span(y, (int)indices->dims[indices->rank - 1], y->rank);

@@ -57,8 +57,11 @@ static nt_status run_unary(const nt_kernel_call *call)
     }
 
 const nt_op nt_op_acos = { .name = "Acos", UNARY(NT_FLOATS, .plain = acos) };
+const nt_op nt_op_acosh = { .name = "Acosh", UNARY(NT_FLOATS, .plain = acosh) };
 const nt_op nt_op_asin = { .name = "Asin", UNARY(NT_FLOATS, .plain = asin) };
+const nt_op nt_op_asinh = { .name = "Asinh", UNARY(NT_FLOATS, .plain = asinh) };
 const nt_op nt_op_atan = { .name = "Atan", UNARY(NT_FLOATS, .plain = atan) };
+const nt_op nt_op_atanh = { .name = "Atanh", UNARY(NT_FLOATS, .plain = atanh) };
 const nt_op nt_op_ceil = { .name = "Ceil", UNARY(NT_FLOATS, .plain = ceil) };
 const nt_op nt_op_cos = { .name = "Cos", UNARY(NT_FLOATS, .plain = cos) };
 const nt_op nt_op_cosh = { .name = "Cosh", UNARY(NT_FLOATS, .plain = cosh) };
@@ -66,6 +69,7 @@ const nt_op nt_op_erf = { .name = "Erf", UNARY(NT_FLOATS, .plain = erf) };
 const nt_op nt_op_exp = { .name = "Exp", UNARY(NT_FLOATS, .plain = exp) };
 const nt_op nt_op_floor = { .name = "Floor", UNARY(NT_FLOATS, .plain = floor) };
 const nt_op nt_op_log = { .name = "Log", UNARY(NT_FLOATS, .plain = log) };
+const nt_op nt_op_round = { .name = "Round", UNARY(NT_FLOATS, .plain = nearbyint) };
 const nt_op nt_op_sin = { .name = "Sin", UNARY(NT_FLOATS, .plain = sin) };
 const nt_op nt_op_sinh = { .name = "Sinh", UNARY(NT_FLOATS, .plain = sinh) };
 const nt_op nt_op_sqrt = { .name = "Sqrt", UNARY(NT_FLOATS, .plain = sqrt) };
@@ -234,9 +238,9 @@ const nt_op nt_op_gelu = {
     .reference = run_gelu,
 };
 
-/* IsNaN */
+/* IsNaN and IsInf */
 
-static nt_status infer_is_nan(nt_ir_graph *graph, nt_ir_node *node)
+static nt_status infer_test(nt_ir_graph *graph, nt_ir_node *node)
 {
     (void)graph;
     const nt_type *x = nt_input_type(node, 0);
@@ -256,8 +260,31 @@ const nt_op nt_op_is_nan = {
     .inputs = { 1, 1 },
     .outputs = { 1, 1 },
     .dtypes = NT_FLOATS,
-    .infer = infer_is_nan,
+    .infer = infer_test,
     .reference = run_is_nan,
+};
+
+static nt_status run_is_inf(const nt_kernel_call *call)
+{
+    const nt_view *x = call->inputs[0];
+    bool finds_negative = nt_kernel_attr(call, "detect_negative")->i;
+    bool finds_positive = nt_kernel_attr(call, "detect_positive")->i;
+    for (size_t i = 0; i < x->count; i++) {
+        double number = nt_view_number(x, i);
+        nt_view_set_integer(call->outputs[0], i,
+                            isinf(number) && (number < 0 ? finds_negative : finds_positive));
+    }
+    return NT_OK;
+}
+
+const nt_op nt_op_is_inf = {
+    .name = "IsInf",
+    .inputs = { 1, 1 },
+    .outputs = { 1, 1 },
+    .dtypes = NT_FLOATS,
+    .attrs = NT_RULES(NT_RULE_SWITCH("detect_negative", 1), NT_RULE_SWITCH("detect_positive", 1)),
+    .infer = infer_test,
+    .reference = run_is_inf,
 };
 
 /* Clip */

@@ -26,6 +26,8 @@ CLAIMED_OPS = re.findall(
     r"\w+",
     """
     Compress CumSum ScatterND
+    Trilu GatherElements ScatterElements Scatter NonZero OneHot IsInf Round Einsum Det Acosh Asinh Atanh
+    ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceSumSquare
     Tan Asin Acos Atan Sinh Cosh IsNaN ThresholdedRelu ConvTranspose GatherND TopK
     Add Sub Mul Div Pow Mod Sum Mean Max Min PRelu Equal Less LessOrEqual Greater GreaterOrEqual And Or Xor
     Not Where Relu LeakyRelu Elu Selu Sigmoid HardSigmoid HardSwish Tanh Gelu Softplus Erf Exp Log Sqrt
