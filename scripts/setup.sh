@@ -5,6 +5,8 @@
 cache=${XDG_CACHE_HOME:-~/.cache}/libnettransform
 onnx_python=$cache/onnx/bin/python
 caffe2_python=$cache/caffe2/bin/python
+torch_python=$cache/torch/bin/python
+exports=$cache/exports
 
 build_packages=(gcc libc6-dev meson ninja-build pkg-config libprotobuf-c-dev protobuf-c-compiler uthash-dev check)
 
@@ -12,6 +14,8 @@ onnx_pins=(onnx==1.22.0 onnxruntime==1.26.0 numpy==2.4.6 huggingface_hub==2.8.0 
     mypy==2.5.0)
 caffe2_conda_pins=(python=3.9 pytorch-cpu=1.10.2 protobuf=3.19.6 numpy=1.23.5 future six pip)
 caffe2_pip_pins=(pytest==8.4.2)
+torch_conda_pins=(python=3.13 pytorch-cpu=2.14.1 pip)
+torch_pip_pins=(transformers==5.17.0 onnx==1.22.0 onnxscript==0.7.2 onnx_ir==1.2.0)
 
 say() {
     printf 'dev: %s\n' "$*" >&2
@@ -92,14 +96,26 @@ make_onnx_environment() {
     quietly "$1/bin/python" -m pip install "${onnx_pins[@]}"
 }
 
-make_caffe2_environment() {
+# conda_create DIR PIN...
+conda_create() {
     local conda
     conda=$(command -v micromamba || command -v mamba || command -v conda) ||
-        die "Caffe2 is packaged only by conda-forge, so this needs micromamba, mamba or conda on the PATH." \
+        die "this comes from conda-forge, so it needs micromamba, mamba or conda on the PATH." \
             "micromamba is a single file: see 'Micromamba Installation' in the Mamba documentation."
-    say "installing with ${conda##*/} and pip into $1 (1.3 GB): ${caffe2_conda_pins[*]} ${caffe2_pip_pins[*]}"
-    quietly "$conda" create -y -p "$1" --override-channels -c conda-forge "${caffe2_conda_pins[@]}"
+    quietly "$conda" create -y -p "$1" --override-channels -c conda-forge "${@:2}"
+}
+
+make_caffe2_environment() {
+    say "installing into $1 (1.3 GB): ${caffe2_conda_pins[*]} ${caffe2_pip_pins[*]}"
+    conda_create "$1" "${caffe2_conda_pins[@]}"
     quietly "$1/bin/python" -m pip install "${caffe2_pip_pins[@]}"
+}
+
+# PyPI's PyTorch would bring several gigabytes of GPU libraries.
+make_torch_environment() {
+    say "installing into $1 (2 GB): ${torch_conda_pins[*]} ${torch_pip_pins[*]}"
+    conda_create "$1" "${torch_conda_pins[@]}"
+    quietly "$1/bin/python" -m pip install "${torch_pip_pins[@]}"
 }
 
 # need_environment NAME PINS MODULES: makes it anew unless it was finished, with these pins, and still works.
@@ -123,4 +139,23 @@ need_onnx_python() {
 
 need_caffe2_python() {
     need_environment caffe2 "${caffe2_conda_pins[*]} ${caffe2_pip_pins[*]}" 'caffe2.python.workspace, pytest'
+}
+
+# need_exports SCRIPT: has it export the models that are missing, or all if it or the pins changed.
+need_exports() {
+    local pins="${torch_conda_pins[*]} ${torch_pip_pins[*]}" wanted
+    wanted="$pins $(cksum <"$1")"
+    mkdir -p "$cache"
+    {
+        flock 8
+        if ! stamp_matches "$exports" "$wanted"; then
+            need_environment torch "$pins" 'torch, transformers, onnxscript'
+            stamp_matches "$exports/begun" "$wanted" || rm -rf "$exports"
+            mkdir -p "$exports/begun"
+            write_stamp "$exports/begun" "$wanted" # so that an interrupted export resumes
+            say "exporting pretrained models into $exports (4 GB, a few minutes)"
+            quietly "$torch_python" -I "$1" "$exports"
+            write_stamp "$exports" "$wanted"
+        fi
+    } 8>"$exports.lock"
 }

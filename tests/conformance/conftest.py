@@ -9,6 +9,8 @@ import pytest
 
 HAS_CAFFE2 = find_spec("caffe2") is not None
 
+collect_ignore = ["test_pretrained.py"]  # slow, so it runs only when it is named
+
 
 class OtherOraclesSuite(pytest.Module):
     """Has no tests and is never imported. Unlike an ignored file, it may be named on the command line."""

@@ -1,4 +1,4 @@
 """Makes the models that the conformance suites and the benchmark run. Everything random here is seeded.
 
-The caffe2_* modules need Caffe2's Python, and the others ONNX's.
+The caffe2_* modules need Caffe2's Python, torch_export PyTorch's, and the others ONNX's.
 """

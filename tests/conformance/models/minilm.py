@@ -12,9 +12,10 @@ from harness import Array
 VOCABULARY_SIZE = 30522
 
 
-def download() -> Path:
-    """Fetches the model's 90 MB into Hugging Face's cache, unless it is there."""
-    return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
+def download(*, quantized: bool = False) -> Path:
+    """Fetches the model's 90 MB, or 23 MB if quantized, into Hugging Face's cache, unless it is there."""
+    file = "onnx/model_quantized.onnx" if quantized else "onnx/model.onnx"
+    return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", file))
 
 
 def draw_inputs(batch: int, sequence: int) -> dict[str, Array]:
