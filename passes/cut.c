@@ -24,19 +24,23 @@ static size_t turn_of(const nt_rewrite *rw, const nt_backend *backend)
     return 0;
 }
 
-static size_t earliest_stage(const nt_rewrite *rw, const nt_vertex *vertex, const staged_op *ops)
+static size_t earliest_stage(const nt_rewrite *rw, const nt_scope *scope, const nt_vertex *vertex, const staged_op *ops)
 {
-    if (rw->lowered->ops[vertex->index].state == NT_OP_FOLDED)
+    if (scope->lowered->ops[vertex->index].state == NT_OP_FOLDED)
         return 0;
     size_t earliest = 1;
     for (size_t i = 0; i < vertex->n_reads; i++) {
         const nt_vertex *writer = vertex->reads[i] ? vertex->reads[i]->writer : NULL;
-        if (writer && ops[writer->index].stage > earliest)
-            earliest = ops[writer->index].stage;
+        if (!writer)
+            continue;
+        /* A partition is sized before it runs, so it can't go on from a result that only running sizes. */
+        bool ends_partition = scope->decisions[writer->index].backend && scope->lowered->ops[writer->index].is_sized_late;
+        if (ops[writer->index].stage + ends_partition > earliest)
+            earliest = ops[writer->index].stage + ends_partition;
     }
     size_t turns = rw->backends.count + 1;
     size_t wait =
-        (turn_of(rw, rw->decisions[vertex->index].backend) + turns - (earliest - 1) % turns) % turns;
+        (turn_of(rw, scope->decisions[vertex->index].backend) + turns - (earliest - 1) % turns) % turns;
     return earliest + wait;
 }
 
@@ -49,7 +53,7 @@ static int by_stage_then_order(const void *left, const void *right)
     return a->vertex->index < b->vertex->index ? -1 : a->vertex->index > b->vertex->index;
 }
 
-static nt_status list_stages(nt_rewrite *rw, const staged_op *ops, size_t count, nt_grouping *grouping)
+static nt_status list_stages(nt_rewrite *rw, nt_scope *scope, const staged_op *ops, size_t count, nt_grouping *grouping)
 {
     nt_stage *stage = NULL;
     for (size_t i = 0; i < count; i++) {
@@ -58,76 +62,84 @@ static nt_status list_stages(nt_rewrite *rw, const staged_op *ops, size_t count,
             stage = nt_arena_alloc(&rw->arena, 1, sizeof *stage);
             if (!stage)
                 return NT_ERR_MEMORY;
-            stage->backend = rw->decisions[vertex->index].backend;
-            NT_TRY(nt_list_push(&rw->arena, &rw->stages, stage));
+            stage->backend = scope->decisions[vertex->index].backend;
+            NT_TRY(nt_list_push(&rw->arena, &scope->stages, stage));
         }
         NT_TRY(nt_list_push(&rw->arena, &stage->vertices, vertex));
-        grouping->group_of[vertex->index] = rw->stages.count;
+        grouping->group_of[vertex->index] = scope->stages.count;
     }
     return NT_OK;
 }
 
-static nt_status return_to_host(nt_rewrite *rw, nt_stage *stage, const char *reason)
+static nt_status return_to_host(const nt_scope *scope, nt_stage *stage, const char *reason)
 {
     if (!reason)
         return NT_ERR_MEMORY;
     stage->backend = NULL;
     for (size_t i = 0; i < stage->vertices.count; i++) {
         const nt_vertex *vertex = stage->vertices.items[i];
-        rw->decisions[vertex->index] = (nt_decision){ .reason = reason };
+        scope->decisions[vertex->index] = (nt_decision){ .reason = reason };
     }
     return NT_OK;
 }
 
-static nt_status settle_partition(nt_rewrite *rw, nt_stage *stage, nt_grouping *grouping)
+static nt_status settle_partition(nt_rewrite *rw, const nt_scope *scope, nt_stage *stage, nt_grouping *grouping)
 {
     int64_t min_ops = rw->env.settings.number[NT_OPTION_MIN_OPS];
     if (stage->vertices.count < (uint64_t)min_ops)
-        return return_to_host(rw, stage,
+        return return_to_host(scope, stage,
                               nt_arena_printf(&rw->arena,
                                               "its partition would have %zu of the %" PRId64
                                               " ops that min_ops asks for",
                                               stage->vertices.count, min_ops));
     NT_TRY(nt_group_boundary(grouping, &stage->vertices, &stage->inputs, &stage->outputs));
     if (stage->outputs.count == 0)
-        return return_to_host(rw, stage, "nothing reads what its partition would compute");
+        return return_to_host(scope, stage, "nothing reads what its partition would compute");
     return NT_OK;
 }
 
-static nt_status check_single_partition(const nt_rewrite *rw)
+static nt_status check_single_partition(const nt_scope *scope, size_t *n_partitions)
 {
-    const nt_stage *first = NULL;
-    for (size_t i = 0; i < rw->stages.count; i++) {
-        const nt_stage *stage = rw->stages.items[i];
-        if (stage->backend && first) {
-            const nt_vertex *before = ((const nt_stage *)rw->stages.items[i - 1])->vertices.items[0];
-            const char *reason = rw->decisions[before->index].reason;
-            return nt_fail(NT_ERR_UNSUPPORTED,
-                           "verify_only_single_subnet is set, but a second partition follows %s: %s",
-                           nt_net_op_label(before->op).text, reason ? reason : "it is on another backend");
-        }
-        first = stage->backend ? stage : first;
+    for (size_t i = 0; i < scope->stages.count; i++) {
+        const nt_stage *stage = scope->stages.items[i];
+        if (!stage->backend || ++*n_partitions == 1)
+            continue;
+        const nt_vertex *first = ((const nt_stage *)scope->stages.items[i > 0 ? i - 1 : 0])->vertices.items[0];
+        const char *reason = scope->decisions[first->index].reason;
+        return nt_fail(NT_ERR_UNSUPPORTED, "verify_only_single_subnet is set, but there is a second partition at %s%s%s",
+                       nt_net_op_label(first->op).text, reason ? ": " : "", reason ? reason : "");
+    }
+    return NT_OK;
+}
+
+static nt_status cut(nt_rewrite *rw, nt_scope *scope)
+{
+    const nt_flow *flow = &scope->lowered->flow;
+    staged_op *ops = nt_arena_alloc(&rw->arena, flow->n_vertices, sizeof *ops);
+    if (!ops)
+        return NT_ERR_MEMORY;
+    for (size_t i = 0; i < flow->n_vertices; i++)
+        ops[i] = (staged_op){ earliest_stage(rw, scope, &flow->vertices[i], ops), &flow->vertices[i] };
+    qsort(ops, flow->n_vertices, sizeof *ops, by_stage_then_order);
+
+    nt_grouping grouping;
+    NT_TRY(nt_grouping_init(&rw->arena, flow, &grouping));
+    NT_TRY(list_stages(rw, scope, ops, flow->n_vertices, &grouping));
+    for (size_t i = 0; i < scope->stages.count; i++) {
+        nt_stage *stage = scope->stages.items[i];
+        if (stage->backend)
+            NT_TRY(settle_partition(rw, scope, stage, &grouping));
     }
     return NT_OK;
 }
 
 nt_status nt_pass_cut(nt_rewrite *rw)
 {
-    const nt_flow *flow = &rw->lowered->flow;
-    staged_op *ops = nt_arena_alloc(&rw->arena, flow->n_vertices, sizeof *ops);
-    if (!ops)
-        return NT_ERR_MEMORY;
-    for (size_t i = 0; i < flow->n_vertices; i++)
-        ops[i] = (staged_op){ earliest_stage(rw, &flow->vertices[i], ops), &flow->vertices[i] };
-    qsort(ops, flow->n_vertices, sizeof *ops, by_stage_then_order);
-
-    nt_grouping grouping;
-    NT_TRY(nt_grouping_init(&rw->arena, flow, &grouping));
-    NT_TRY(list_stages(rw, ops, flow->n_vertices, &grouping));
-    for (size_t i = 0; i < rw->stages.count; i++) {
-        nt_stage *stage = rw->stages.items[i];
-        if (stage->backend)
-            NT_TRY(settle_partition(rw, stage, &grouping));
+    size_t n_partitions = 0;
+    for (size_t i = 0; i < rw->scopes.count; i++) {
+        NT_TRY(cut(rw, rw->scopes.items[i]));
+        if (rw->env.settings.number[NT_OPTION_SINGLE_SUBNET])
+            NT_TRY(check_single_partition(rw->scopes.items[i], &n_partitions));
     }
-    return rw->env.settings.number[NT_OPTION_SINGLE_SUBNET] ? check_single_partition(rw) : NT_OK;
+    return NT_OK;
 }

@@ -50,9 +50,9 @@ static nt_status keep_partition(nt_model *copy, const nt_net_op *cut)
     nt_list declared = graph->declared;
     *graph = (nt_net_graph){ .name = graph->name, .ops = ops };
     for (size_t i = 0; i < cut->n_inputs; i++)
-        NT_TRY(add_typed_port(copy, &graph->inputs, &cut->detail->input_ports[i]));
+        NT_TRY(add_typed_port(copy, &graph->inputs, &cut->input_ports[i]));
     for (size_t i = 0; i < cut->n_outputs; i++)
-        NT_TRY(add_typed_port(copy, &graph->outputs, &cut->detail->output_ports[i]));
+        NT_TRY(add_typed_port(copy, &graph->outputs, &cut->output_ports[i]));
     for (size_t i = 0; i < declared.count; i++) {
         if (nt_name_map_get(&flow.by_name, ((const nt_net_port *)declared.items[i])->value))
             NT_TRY(nt_list_push(&copy->arena, &graph->declared, declared.items[i]));

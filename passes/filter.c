@@ -2,6 +2,7 @@
 #include "backend/offer.h"
 #include "formats/export.h"
 #include "ir/blocklist.h"
+#include "ir/free_names.h"
 #include "passes/pass.h"
 
 static bool reads_blocked_input(const nt_rewrite *rw, const nt_net_op *op)
@@ -22,6 +23,36 @@ static bool is_in_cpu_partition(const nt_model *model, const nt_net_op *op)
     return false;
 }
 
+const char *nt_blocking_reason(const nt_rewrite *rw, const nt_net_op *op)
+{
+    if (nt_blocklist_has_position(rw->blocklist, op->net_pos))
+        return "its position is on the blocklist";
+    if (nt_blocklist_has_type(rw->blocklist, op->type))
+        return "its type is on the blocklist";
+    return reads_blocked_input(rw, op) ? "its first input is on the blocklist" : NULL;
+}
+
+static bool has_blocked_op(const nt_rewrite *rw, const nt_net_graph *graph)
+{
+    for (size_t i = 0; graph && i < graph->ops.count; i++) {
+        if (nt_blocking_reason(rw, graph->ops.items[i]) || nt_holds_blocked_op(rw, graph->ops.items[i]))
+            return true;
+    }
+    return false;
+}
+
+bool nt_holds_blocked_op(const nt_rewrite *rw, const nt_net_op *op)
+{
+    size_t position = 0;
+    for (const nt_attr *attr; (attr = nt_next_graphs(op, &position));) {
+        for (size_t i = 0; i < attr->count; i++) {
+            if (has_blocked_op(rw, attr->graphs[i]))
+                return true;
+        }
+    }
+    return has_blocked_op(rw, op->detail->instance);
+}
+
 /* NULL if no rule keeps the op from being offered. */
 static const char *reason_to_keep(const nt_rewrite *rw, const nt_lowered_op *lowered)
 {
@@ -30,29 +61,25 @@ static const char *reason_to_keep(const nt_rewrite *rw, const nt_lowered_op *low
         return "folded";
     if (op->detail->is_pinned)
         return "it prepares the merged float16 input, which is the host's work";
-    if (nt_blocklist_has_position(rw->blocklist, op->net_pos))
-        return "its position is on the blocklist";
-    if (nt_blocklist_has_type(rw->blocklist, op->type))
-        return "its type is on the blocklist";
-    if (reads_blocked_input(rw, op))
-        return "its first input is on the blocklist";
+    if (nt_blocking_reason(rw, op))
+        return nt_blocking_reason(rw, op);
     if (is_in_cpu_partition(rw->model, op))
         return "its node_name is a partition that partition_info gives no device";
-    return lowered->host_only;
+    return !lowered->host_only && nt_holds_blocked_op(rw, op) ? "it holds an op that is on the blocklist" : lowered->host_only;
 }
 
 /* Leaves decision->backend NULL if all refuse, and adds their reasons to `reasons`. */
-static nt_status ask_backends(const nt_rewrite *rw, const nt_vertex *vertex, nt_decision *decision,
+static nt_status ask_backends(const nt_rewrite *rw, const nt_lowered *lowered, const nt_vertex *vertex, nt_decision *decision,
                               nt_text_buffer *reasons)
 {
-    nt_status exported = nt_rewrite_embeds_onnx(rw) ? nt_export_check_op(rw->lowered, vertex) : NT_OK;
+    nt_status exported = nt_rewrite_embeds_onnx(rw) ? nt_export_check_op(lowered, vertex) : NT_OK;
     if (exported == NT_ERR_UNSUPPORTED) {
         nt_text_append(reasons, "it can't be exported to ONNX, as use_onnx=1 needs: %s", nt_last_error());
         return NT_OK;
     }
     NT_TRY(exported);
     for (size_t i = 0; i < rw->backends.count; i++) {
-        nt_status status = nt_offer_op(&rw->env, rw->backends.items[i], rw->lowered, vertex);
+        nt_status status = nt_offer_op(&rw->env, rw->backends.items[i], lowered, vertex);
         if (status == NT_OK) {
             decision->backend = rw->backends.items[i];
             return NT_OK;
@@ -64,7 +91,7 @@ static nt_status ask_backends(const nt_rewrite *rw, const nt_vertex *vertex, nt_
     return NT_OK;
 }
 
-static nt_status decide(nt_rewrite *rw, const nt_lowered_op *op, nt_decision *decision)
+static nt_status decide(nt_rewrite *rw, const nt_lowered *lowered, const nt_lowered_op *op, nt_decision *decision)
 {
     char text[NT_MESSAGE_SIZE];
     nt_text_buffer reasons = nt_text_begin(text, sizeof text);
@@ -72,7 +99,7 @@ static nt_status decide(nt_rewrite *rw, const nt_lowered_op *op, nt_decision *de
     if (rule)
         nt_text_append(&reasons, "%s", rule);
     else
-        NT_TRY(ask_backends(rw, op->vertex, decision, &reasons));
+        NT_TRY(ask_backends(rw, lowered, op->vertex, decision, &reasons));
     if (decision->backend)
         return NT_OK;
     if (op->state == NT_OP_FOREIGN)
@@ -93,25 +120,55 @@ static const nt_edge *lookup_weights(const nt_vertex *vertex)
 }
 
 /* Offloading the Gather alone would only send ids out and weights back. */
-static void tie_gather(const nt_rewrite *rw, const nt_vertex *lookup)
+static void tie_gather(const nt_scope *scope, const nt_vertex *lookup)
 {
-    const nt_edge *weights = rw->decisions[lookup->index].backend ? NULL : lookup_weights(lookup);
+    const nt_edge *weights = scope->decisions[lookup->index].backend ? NULL : lookup_weights(lookup);
     const nt_vertex *gather = weights ? weights->writer : NULL;
-    if (gather && strcmp(gather->op->type, "Gather") == 0 && rw->decisions[gather->index].backend)
-        rw->decisions[gather->index] =
+    if (gather && strcmp(gather->op->type, "Gather") == 0 && scope->decisions[gather->index].backend)
+        scope->decisions[gather->index] =
             (nt_decision){ .reason = "it gathers the weights of a lookup that stays on the host" };
+}
+
+static nt_status add_scope(nt_rewrite *rw, const nt_net_graph *graph, const nt_lowered *lowered)
+{
+    nt_scope scope = { .graph = (nt_net_graph *)graph,
+                       .lowered = lowered,
+                       .decisions = nt_arena_alloc(&rw->arena, lowered->flow.n_vertices, sizeof(nt_decision)) };
+    const nt_scope *kept = nt_arena_copy(&rw->arena, &scope, 1, sizeof scope);
+    return scope.decisions && kept ? nt_list_push(&rw->arena, &rw->scopes, kept) : NT_ERR_MEMORY;
+}
+
+/* The bodies of an ONNX op that stays on the host are cut in their turn, unless it is blocked. */
+static nt_status add_bodies(nt_rewrite *rw, const nt_lowered_op *op, nt_decision *decision)
+{
+    if (!op->control || decision->backend || rw->model->format != NT_FORMAT_ONNX || nt_blocking_reason(rw, op->vertex->op))
+        return NT_OK;
+    for (size_t i = 0; i < NT_MAX_BODIES; i++) {
+        const nt_body *body = &op->control->bodies[i];
+        if (!body->lowered)
+            continue;
+        decision->cut_bodies[i] = body->graph;
+        NT_TRY(add_scope(rw, body->graph, body->lowered));
+    }
+    return NT_OK;
+}
+
+static nt_status filter(nt_rewrite *rw, const nt_scope *scope)
+{
+    const nt_lowered *lowered = scope->lowered;
+    for (size_t i = 0; i < lowered->flow.n_vertices; i++) {
+        NT_TRY(decide(rw, lowered, &lowered->ops[i], &scope->decisions[i]));
+        NT_TRY(add_bodies(rw, &lowered->ops[i], &scope->decisions[i]));
+    }
+    for (size_t i = 0; rw->model->format == NT_FORMAT_CAFFE2 && i < lowered->flow.n_vertices; i++)
+        tie_gather(scope, &lowered->flow.vertices[i]);
+    return NT_OK;
 }
 
 nt_status nt_pass_filter(nt_rewrite *rw)
 {
-    size_t count = rw->lowered->flow.n_vertices;
-    NT_TRY(nt_backends_choose(rw->env.ctx, &rw->env.settings, &rw->arena, &rw->backends));
-    rw->decisions = nt_arena_alloc(&rw->arena, count, sizeof *rw->decisions);
-    if (!rw->decisions)
-        return NT_ERR_MEMORY;
-    for (size_t i = 0; i < count; i++)
-        NT_TRY(decide(rw, &rw->lowered->ops[i], &rw->decisions[i]));
-    for (size_t i = 0; rw->model->format == NT_FORMAT_CAFFE2 && i < count; i++)
-        tie_gather(rw, &rw->lowered->flow.vertices[i]);
+    NT_TRY(add_scope(rw, &rw->model->graph, rw->lowered));
+    for (size_t i = 0; i < rw->scopes.count; i++)
+        NT_TRY(filter(rw, rw->scopes.items[i]));
     return NT_OK;
 }

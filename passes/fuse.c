@@ -17,11 +17,11 @@ static input_kind kind_of(const nt_lowered *lowered, const nt_edge *edge)
     return edge->writer ? INPUT_FOLDED : INPUT_WEIGHT;
 }
 
-static nt_status order_inputs(nt_rewrite *rw, const nt_stage *stage, nt_list *inputs, size_t *n_weights)
+static nt_status order_inputs(nt_rewrite *rw, const nt_lowered *lowered, const nt_stage *stage, nt_list *inputs, size_t *n_weights)
 {
     for (input_kind kind = INPUT_FED; kind < INPUT_KINDS; kind++) {
         for (size_t i = 0; i < stage->inputs.count; i++) {
-            if (kind_of(rw->lowered, stage->inputs.items[i]) != kind)
+            if (kind_of(lowered, stage->inputs.items[i]) != kind)
                 continue;
             NT_TRY(nt_list_push(&rw->arena, inputs, stage->inputs.items[i]));
             *n_weights += kind == INPUT_WEIGHT;
@@ -30,7 +30,7 @@ static nt_status order_inputs(nt_rewrite *rw, const nt_stage *stage, nt_list *in
     return NT_OK;
 }
 
-static nt_status describe_edges(nt_rewrite *rw, const nt_list *edges, const char *const **names_of_edges,
+static nt_status describe_edges(nt_rewrite *rw, const nt_lowered *lowered, const nt_list *edges, const char *const **names_of_edges,
                                 const nt_port **ports_of_edges)
 {
     nt_arena *arena = &rw->model->arena;
@@ -40,7 +40,7 @@ static nt_status describe_edges(nt_rewrite *rw, const nt_list *edges, const char
         return NT_ERR_MEMORY;
     for (size_t i = 0; i < edges->count; i++) {
         const nt_edge *edge = edges->items[i];
-        NT_TRY(nt_describe_edge(rw, arena, edge, &ports[i]));
+        NT_TRY(nt_describe_edge(lowered, arena, edge, &ports[i]));
         names[i] = edge->name;
     }
     *names_of_edges = names;
@@ -55,7 +55,7 @@ static nt_status list_ops(nt_arena *arena, const nt_stage *stage, nt_list *ops)
     return NT_OK;
 }
 
-static nt_status add_fused_op(nt_rewrite *rw, const nt_stage *stage, nt_list *ops)
+static nt_status add_fused_op(nt_rewrite *rw, const nt_lowered *lowered, const nt_stage *stage, nt_list *ops)
 {
     nt_arena *arena = &rw->model->arena;
     nt_net_op *op = NULL;
@@ -71,26 +71,34 @@ static nt_status add_fused_op(nt_rewrite *rw, const nt_stage *stage, nt_list *op
     op->n_body = body.count;
 
     nt_list inputs = { 0 };
-    NT_TRY(order_inputs(rw, stage, &inputs, &detail->n_weights));
-    NT_TRY(describe_edges(rw, &inputs, &op->inputs, &detail->input_ports));
-    NT_TRY(describe_edges(rw, &stage->outputs, &op->outputs, &detail->output_ports));
+    NT_TRY(order_inputs(rw, lowered, stage, &inputs, &detail->n_weights));
+    NT_TRY(describe_edges(rw, lowered, &inputs, &op->inputs, &op->input_ports));
+    NT_TRY(describe_edges(rw, lowered, &stage->outputs, &op->outputs, &op->output_ports));
     op->n_inputs = inputs.count;
     op->n_outputs = stage->outputs.count;
     nt_export_spec part = { .vertices = stage->vertices, .inputs = inputs, .outputs = stage->outputs };
     if (nt_rewrite_embeds_onnx(rw))
-        NT_TRY(nt_export_part_bytes(arena, rw->lowered, &part, &detail->onnx_model));
+        NT_TRY(nt_export_part_bytes(arena, lowered, &part, &detail->onnx_model));
     if (rw->model->format == NT_FORMAT_CAFFE2)
-        NT_TRY(nt_record_batch_shapes(rw, stage, detail));
+        NT_TRY(nt_record_batch_shapes(rw, stage, op));
     return nt_list_push(arena, ops, op);
+}
+
+static nt_status fuse(nt_rewrite *rw, const nt_scope *scope)
+{
+    const nt_lowered *lowered = scope->lowered;
+    nt_list ops = { 0 };
+    for (size_t i = 0; i < scope->stages.count; i++) {
+        const nt_stage *stage = scope->stages.items[i];
+        NT_TRY(stage->backend ? add_fused_op(rw, lowered, stage, &ops) : list_ops(&rw->model->arena, stage, &ops));
+    }
+    scope->graph->ops = ops;
+    return NT_OK;
 }
 
 nt_status nt_pass_fuse(nt_rewrite *rw)
 {
-    nt_list ops = { 0 };
-    for (size_t i = 0; i < rw->stages.count; i++) {
-        const nt_stage *stage = rw->stages.items[i];
-        NT_TRY(stage->backend ? add_fused_op(rw, stage, &ops) : list_ops(&rw->model->arena, stage, &ops));
-    }
-    rw->model->graph.ops = ops;
+    for (size_t i = 0; i < rw->scopes.count; i++)
+        NT_TRY(fuse(rw, rw->scopes.items[i]));
     return rw->model->format == NT_FORMAT_CAFFE2 ? nt_record_all_shapes(rw, rw->model) : NT_OK;
 }

@@ -29,6 +29,8 @@ static nt_status note_op(nt_names *names, const nt_net_op *op)
         NT_TRY(note(names, op->inputs[i]));
     for (size_t i = 0; i < op->n_outputs; i++)
         NT_TRY(note(names, op->outputs[i]));
+    if (op->detail->instance)
+        NT_TRY(note_graph(names, op->detail->instance));
     size_t position = 0;
     for (const nt_attr *attr; (attr = nt_next_graphs(op, &position));) {
         for (size_t i = 0; i < attr->count; i++)

@@ -3,12 +3,13 @@
 #define NT_PASSES_PASS_H
 
 #include "backend/host.h"
-#include "eval/lowered.h"
+#include "eval/control.h"
 
 /* Where one op goes. */
 typedef struct nt_decision {
     const nt_backend *backend; /* NULL for the host */
     const char *reason;        /* why it is on the host */
+    const nt_net_graph *cut_bodies[NT_MAX_BODIES]; /* those of its graphs that are scopes */
 } nt_decision;
 
 /* Ops that run one after another in one place. */
@@ -18,6 +19,14 @@ typedef struct nt_stage {
     nt_list inputs;            /* of nt_edge, constants included */
     nt_list outputs;           /* of nt_edge */
 } nt_stage;
+
+/* A graph that is cut: the main one, or a body of an op that stays on the host. */
+typedef struct nt_scope {
+    nt_net_graph *graph;
+    const nt_lowered *lowered;
+    nt_decision *decisions; /* as lowered->ops */
+    nt_list stages;         /* of nt_stage, in the order that they run; from the cut on */
+} nt_scope;
 
 typedef struct nt_rewrite {
     nt_arena arena; /* for what doesn't outlive the passes */
@@ -34,19 +43,21 @@ typedef struct nt_rewrite {
     const nt_shape_hints *hints;
     const nt_blocklist *blocklist;
     nt_lowered *lowered;    /* from bound shape inference on; the net as it was before it is fused */
-    nt_list backends;       /* of nt_backend, by priority; from the filter on */
-    nt_decision *decisions; /* as lowered->ops; from the filter on */
-    nt_list stages;         /* of nt_stage, in the order that they run; from the cut on */
+    nt_list backends; /* of nt_backend, by priority */
+    nt_list scopes; /* of nt_scope, the main one first; from the filter on */
 } nt_rewrite;
 
 nt_status nt_pass_take_hints(nt_rewrite *rw);
 nt_status nt_pass_dissolve(nt_rewrite *rw);
+nt_status nt_pass_instantiate(nt_rewrite *rw);
 nt_status nt_pass_scope_bodies(nt_rewrite *rw);
 nt_status nt_pass_ssa(nt_rewrite *rw);
 nt_status nt_pass_op_index(nt_rewrite *rw);
 nt_status nt_pass_sort(nt_rewrite *rw);
 nt_status nt_pass_keep_fp16(nt_rewrite *rw); /* so that the hints of an earlier transform serve again */
 nt_status nt_pass_split_sparse(nt_rewrite *rw);
+nt_status nt_pass_inline(nt_rewrite *rw);
+nt_status nt_pass_inline_all(nt_rewrite *rw); /* but for the calls that a partition holds */
 nt_status nt_pass_bound_shapes(nt_rewrite *rw);
 nt_status nt_pass_enforce_fp16(nt_rewrite *rw);
 nt_status nt_pass_merge_fp16(nt_rewrite *rw);
@@ -60,6 +71,14 @@ static inline bool nt_rewrite_embeds_onnx(const nt_rewrite *rw)
     return rw->model->format == NT_FORMAT_CAFFE2 && rw->env.settings.number[NT_OPTION_USE_ONNX];
 }
 
+nt_status nt_sort_graph(nt_rewrite *rw, nt_net_graph *graph);
+
+/* Why the blocklist keeps the op, and all that it holds, on the host; or NULL. */
+const char *nt_blocking_reason(const nt_rewrite *rw, const nt_net_op *op);
+
+/* Whether it keeps any op of its nested graphs or function there. */
+bool nt_holds_blocked_op(const nt_rewrite *rw, const nt_net_op *op);
+
 /* Lowers the model afresh, into rw->lowered. */
 nt_status nt_rewrite_lower(nt_rewrite *rw);
 
@@ -71,11 +90,11 @@ nt_status nt_invent_shapes(nt_rewrite *rw, bool *has_added);
 nt_status nt_reserve_positions(const nt_rewrite *rw, size_t count, int64_t *first);
 
 /* The edge's name and type, with bounds, copied into `arena`. */
-nt_status nt_describe_edge(nt_rewrite *rw, nt_arena *arena, const nt_edge *edge, nt_port *port);
+nt_status nt_describe_edge(const nt_lowered *lowered, nt_arena *arena, const nt_edge *edge, nt_port *port);
 
 /* These set model->shapes, and an Onnxifi op's batch_shapes. */
 nt_status nt_record_all_shapes(nt_rewrite *rw, nt_model *model);
-nt_status nt_record_batch_shapes(nt_rewrite *rw, const nt_stage *stage, nt_op_detail *detail);
+nt_status nt_record_batch_shapes(nt_rewrite *rw, const nt_stage *stage, nt_net_op *op);
 
 /* Hints the type and shape of the workspace's tensor of that name, if it has one. */
 nt_status nt_hint_as_stored(nt_workspace *ws, nt_model *model, const char *name);

@@ -24,11 +24,13 @@ static const pass flattening[] = {
     { "ssa", nt_pass_ssa, VALIDATE_NEVER },
     { "op-index", nt_pass_op_index, VALIDATE_NEVER },
     { "sort", nt_pass_sort, VALIDATE_NEVER },
+    { "instantiate", nt_pass_instantiate, VALIDATE_NEVER },
 };
 
 static const pass cutting[] = {
     { "split-sparse", nt_pass_split_sparse, VALIDATE_IF_ASKED },
     { "keep-fp16", nt_pass_keep_fp16, VALIDATE_NEVER },
+    { "inline", nt_pass_inline, VALIDATE_NEVER },
     { "bound-shapes", nt_pass_bound_shapes, VALIDATE_NEVER },
     { "enforce-fp16", nt_pass_enforce_fp16, VALIDATE_IF_ASKED },
     { "merge-fp16", nt_pass_merge_fp16, VALIDATE_IF_ASKED },
@@ -76,12 +78,18 @@ static nt_status finish(nt_rewrite *rw, nt_status status, nt_model **result)
     return status;
 }
 
-nt_status nt_model_flatten(nt_workspace *ws, nt_model *model, nt_model **flat)
+static nt_status flatten_and_inline(nt_rewrite *rw)
 {
-    nt_rewrite rw = { .ws = ws, .remembers_cuts = true };
+    NT_TRY(flatten(rw));
+    return nt_pass_inline_all(rw);
+}
+
+nt_status nt_model_flatten(nt_workspace *ws, nt_model *model, bool remembers_cuts, nt_model **flat)
+{
+    nt_rewrite rw = { .ws = ws, .remembers_cuts = remembers_cuts };
     nt_arena_init(&rw.arena, &model->arena.allocator);
     NT_TRY(nt_model_derive(model, &rw.model));
-    return finish(&rw, flatten(&rw), flat);
+    return finish(&rw, flatten_and_inline(&rw), flat);
 }
 
 static nt_status remember_options(const nt_settings *settings, nt_model *model)
@@ -105,6 +113,7 @@ static nt_status transform(nt_rewrite *rw, nt_model *model, const nt_options *op
     NT_TRY(nt_pass_take_hints(rw));
     NT_TRY(nt_debug_dump(rw, "given"));
     NT_TRY(flatten(rw));
+    NT_TRY(nt_backends_choose(rw->env.ctx, &rw->env.settings, &rw->arena, &rw->backends));
     NT_TRY(run_passes(rw, cutting, NT_COUNT_OF(cutting)));
     NT_TRY(remember_options(&rw->env.settings, rw->model));
     return report ? nt_report_create(rw, report) : NT_OK;
@@ -124,7 +133,7 @@ static nt_status export_onnx(nt_rewrite *rw, nt_model *model, const nt_options *
     NT_TRY(nt_settings_resolve(rw->env.ctx, options, &rw->arena, &rw->env.settings));
     NT_TRY(nt_model_derive(model, &rw->model));
     NT_TRY(nt_pass_take_hints(rw));
-    NT_TRY(flatten(rw));
+    NT_TRY(flatten_and_inline(rw));
     NT_TRY(nt_pass_keep_fp16(rw));
     NT_TRY(nt_pass_bound_shapes(rw));
     return nt_export_file(rw->lowered, path);

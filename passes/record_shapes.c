@@ -10,12 +10,12 @@ enum {
     LARGEST_TABULATED_BATCH = 4096
 };
 
-nt_status nt_describe_edge(nt_rewrite *rw, nt_arena *arena, const nt_edge *edge, nt_port *port)
+nt_status nt_describe_edge(const nt_lowered *lowered, nt_arena *arena, const nt_edge *edge, nt_port *port)
 {
-    const nt_ir_value *value = nt_edge_value(rw->lowered, edge);
+    const nt_ir_value *value = nt_edge_value(lowered, edge);
     nt_port described = { .name = edge->name, .rank = NT_UNKNOWN };
     if (value)
-        NT_TRY(nt_type_describe(&rw->arena, rw->lowered->graph->dims, &value->type, &described));
+        NT_TRY(nt_type_describe(&lowered->graph->arena, lowered->graph->dims, &value->type, &described));
     return nt_port_copy(arena, &described, port);
 }
 
@@ -31,7 +31,7 @@ nt_status nt_record_all_shapes(nt_rewrite *rw, nt_model *model)
     if (!shapes)
         return NT_ERR_MEMORY;
     for (size_t i = 0; i < edges->count; i++)
-        NT_TRY(nt_describe_edge(rw, &model->arena, edges->items[i], &shapes[i]));
+        NT_TRY(nt_describe_edge(rw->lowered, &model->arena, edges->items[i], &shapes[i]));
     qsort(shapes, edges->count, sizeof *shapes, by_name); /* as a cut changes the order of first mention */
     model->shapes = shapes;
     model->n_shapes = edges->count;
@@ -113,20 +113,20 @@ static bool can_tabulate(const nt_port *port)
     return can;
 }
 
-nt_status nt_record_batch_shapes(nt_rewrite *rw, const nt_stage *stage, nt_op_detail *detail)
+nt_status nt_record_batch_shapes(nt_rewrite *rw, const nt_stage *stage, nt_net_op *op)
 {
     int64_t largest = rw->model->max_batch_size;
     bool can = largest > 1 && largest <= LARGEST_TABULATED_BATCH &&
                largest == nt_hint_set_bound(&rw->model->hints, NT_BATCH_SYMBOL);
     for (size_t i = 0; can && i < stage->outputs.count; i++)
-        can = can_tabulate(&detail->output_ports[i]);
+        can = can_tabulate(&op->output_ports[i]);
     if (!can)
         return NT_OK;
     const int64_t **tables = nt_arena_alloc(&rw->model->arena, stage->outputs.count, sizeof *tables);
     if (!tables)
         return NT_ERR_MEMORY;
     for (size_t i = 0; i < stage->outputs.count; i++)
-        NT_TRY(tabulate(rw, stage->outputs.items[i], &detail->output_ports[i], &tables[i]));
-    detail->batch_shapes = tables;
+        NT_TRY(tabulate(rw, stage->outputs.items[i], &op->output_ports[i], &tables[i]));
+    ((nt_op_detail *)op->detail)->batch_shapes = tables;
     return NT_OK;
 }

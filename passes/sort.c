@@ -33,7 +33,7 @@ static nt_status place_with_ancestors(const nt_vertex *vertex, visit *visits, nt
     return NT_OK;
 }
 
-static nt_status sort(nt_rewrite *rw, nt_net_graph *graph)
+nt_status nt_sort_graph(nt_rewrite *rw, nt_net_graph *graph)
 {
     nt_flow flow;
     NT_TRY(nt_flow_of_graph(&rw->arena, rw->model->format, graph, &flow));
@@ -51,6 +51,6 @@ static nt_status sort(nt_rewrite *rw, nt_net_graph *graph)
 nt_status nt_pass_sort(nt_rewrite *rw)
 {
     for (size_t i = 0; rw->model->format == NT_FORMAT_ONNX && i < rw->graphs.count; i++)
-        NT_TRY(sort(rw, rw->graphs.items[i]));
+        NT_TRY(nt_sort_graph(rw, rw->graphs.items[i]));
     return NT_OK;
 }

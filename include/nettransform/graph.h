@@ -14,6 +14,7 @@ extern "C" {
 
 typedef struct nt_host nt_host;
 typedef struct nt_node nt_node;
+typedef struct nt_graph nt_graph;
 
 typedef struct nt_value {
     size_t struct_size;
@@ -40,12 +41,25 @@ typedef struct nt_value {
     const nt_quantization *quantization;
 } nt_value;
 
+/* A nested graph of ONNX's If, Loop or Scan. Its inputs are the parameters that it reads, and then the values that
+ * it captures. Those are also the last inputs of the node, under the same names. Its sizes stay symbolic in a call. */
+typedef struct nt_node_body {
+    size_t struct_size;
+    const char *attribute; /* "then_branch" */
+    const nt_graph *graph;
+    const nt_value *const *parameters; /* as the body declares them; NULL for one that it doesn't use */
+    size_t n_parameters;
+    const nt_value *const *results; /* likewise. Each is an output, an input or a constant of `graph` */
+    size_t n_results;
+} nt_node_body;
+
 struct nt_node {
     size_t struct_size;
     size_t index; /* its place in the graph's `nodes` */
 
-    /* "Conv". An op that the library doesn't know is foreign: it comes as its file had it, and is called
-     * "DOMAIN::TYPE", where the formats' own domains are "ai.onnx" and "caffe2". */
+    /* "Conv". An op that has no reference kernel is foreign: one that the library doesn't know, a call of a
+     * model-local function, or control flow. It comes as its file had it, and is called "DOMAIN::TYPE", where the
+     * formats' own domains are "ai.onnx" and "caffe2". */
     const char *op;
     bool is_foreign;
 
@@ -56,9 +70,11 @@ struct nt_node {
     const nt_attr *attrs;
     size_t n_attrs;
     const nt_net_op *source; /* the op of the net that this node is part of */
+    const nt_node_body *const *bodies;
+    size_t n_bodies;
 };
 
-typedef struct nt_graph {
+struct nt_graph {
     size_t struct_size;
     nt_host *host;
     const nt_node *const *nodes; /* each after those that it reads from */
@@ -69,7 +85,7 @@ typedef struct nt_graph {
     size_t n_inputs;
     const nt_value *const *outputs; /* each once */
     size_t n_outputs;
-} nt_graph;
+};
 
 static inline bool nt_node_is(const nt_node *node, const char *op)
 {

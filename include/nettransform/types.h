@@ -189,6 +189,12 @@ typedef struct nt_net_op {
     const char *backend;                 /* set on an Onnxifi op, and on no other */
     const struct nt_net_op *const *body; /* the ops that an Onnxifi op holds, in order */
     size_t n_body;
+
+    /* An Onnxifi op's schema: a port for each input and output. NULL in a cut that was loaded, until it is
+     * transformed again. */
+    const nt_port *input_ports;
+    const nt_port *output_ports;
+
     const struct nt_op_detail *detail; /* private */
 } nt_net_op;
 

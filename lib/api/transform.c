@@ -40,7 +40,7 @@ nt_status nt_net_check(nt_workspace *ws, const nt_net *net)
     NT_REQUIRE(ws);
     NT_REQUIRE(net);
     nt_model *flat = NULL;
-    NT_TRY(nt_model_flatten(ws, net->model, &flat));
+    NT_TRY(nt_model_flatten(ws, net->model, false, &flat));
     nt_model_release(flat);
     return NT_OK;
 }

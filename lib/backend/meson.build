@@ -1,5 +1,6 @@
 core_sources += files(
   'blocks.c',
+  'bodies.c',
   'host.c',
   'host_values.c',
   'offer.c',

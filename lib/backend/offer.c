@@ -97,6 +97,8 @@ static nt_status check_needs(const nt_backend_vtable *vtable, const nt_graph *gr
 {
     for (size_t i = 0; i < graph->n_nodes; i++) {
         const nt_ir_node *node = nt_subgraph_of(graph)->nodes.items[i];
+        for (size_t k = 0; k < graph->nodes[i]->n_bodies; k++)
+            NT_TRY(check_needs(vtable, graph->nodes[i]->bodies[k]->graph));
         if (node->op && node->op->core_version > vtable->core_version)
             return nt_fail(NT_ERR_UNSUPPORTED, "%s is newer than its core_version", node->op_name);
     }

@@ -36,8 +36,13 @@ const bool *nt_find_deciding_values(nt_arena *arena, const nt_subgraph *compiled
     return is_deciding;
 }
 
-static nt_status bind_input(nt_ir_value *value, const nt_view *input, bool is_deciding)
+/* Only a backend that failed to allocate a foreign node's output as it was typed can give it another rank. */
+static nt_status bind_input(nt_ir_value *value, const nt_value *compiled, const nt_view *input, bool is_deciding)
 {
+    if (input->dtype != compiled->dtype || input->rank != compiled->rank)
+        return nt_fail(NT_ERR_BACKEND, "'%s' came as %s%s, but must be %s of rank %d", compiled->name,
+                       nt_dtype_name(input->dtype), nt_shape_format(input->rank, input->dims).text,
+                       nt_dtype_name(compiled->dtype), compiled->rank);
     return is_deciding ? nt_ir_value_copy_constant(value, input)
                        : nt_ir_value_set_shape(value, input->dtype, input->rank, input->dims);
 }
@@ -50,13 +55,13 @@ static nt_ir_value **twins_of(nt_ir_graph *sized, const nt_value *const *values,
     return twins;
 }
 
-/* A foreign node's result has only sizes that are constants, or are those of its inputs. */
+/* The size stays symbolic unless it is that of an input. */
 static nt_dim size_from_inputs(const nt_ir_node *compiled, const nt_ir_node *node, nt_dim dim)
 {
     for (size_t i = 0; i < compiled->n_inputs; i++) {
         const nt_ir_value *input = compiled->inputs[i];
         for (int axis = 0; input && axis < input->type.rank; axis++) {
-            if (nt_dim_equal(input->type.dims[axis], dim))
+            if (nt_dim_equal(input->type.dims[axis], dim) && axis < node->inputs[i]->type.rank)
                 return node->inputs[i]->type.dims[axis];
         }
     }
@@ -70,9 +75,12 @@ static nt_status append_foreign(nt_ir_graph *sized, const nt_ir_node *compiled, 
             continue;
         const nt_type *type = &compiled->outputs[i]->type;
         nt_dim dims[NT_MAX_RANK];
-        for (int axis = 0; axis < type->rank; axis++)
+        int rank = type->rank;
+        for (int axis = 0; axis < type->rank; axis++) {
             dims[axis] = size_from_inputs(compiled, node, type->dims[axis]);
-        NT_TRY(nt_ir_value_set_type(node->outputs[i], type->dtype, type->rank, dims));
+            rank = nt_dim_is_constant(dims[axis]) ? rank : NT_UNKNOWN;
+        }
+        NT_TRY(nt_ir_value_set_type(node->outputs[i], type->dtype, rank, dims));
     }
     return nt_list_push(&sized->arena, &sized->nodes, node);
 }
@@ -110,7 +118,8 @@ static nt_status size_node(nt_ir_graph *sized, const nt_ir_node *compiled, const
     for (size_t i = 0; i < node->n_outputs; i++) {
         if (!node->outputs[i])
             continue;
-        NT_TRY(check_promise(described->outputs[i], node->outputs[i]));
+        if (node->op || node->outputs[i]->type.rank != NT_UNKNOWN)
+            NT_TRY(check_promise(described->outputs[i], node->outputs[i]));
         if (reads_only_shape(node))
             node->outputs[i]->is_constant = true;
     }
@@ -130,7 +139,7 @@ nt_status nt_size_graph(const nt_subgraph *compiled, const bool *is_deciding, co
         if (origin->is_constant)
             nt_ir_value_stand_for(value, origin);
         else if (i < graph->n_inputs)
-            NT_TRY(bind_input(value, inputs[i], is_deciding[i]));
+            NT_TRY(bind_input(value, graph->inputs[i], inputs[i], is_deciding[i]));
     }
     for (size_t i = 0; i < graph->n_nodes; i++) {
         nt_status status = size_node(sized, compiled->nodes.items[i], graph->nodes[i]);

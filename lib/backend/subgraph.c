@@ -1,5 +1,6 @@
 #include "backend/subgraph.h"
 
+#include "backend/bodies.h"
 #include "backend/signed_int8.h"
 #include "base/checked.h"
 #include "base/error.h"
@@ -49,6 +50,8 @@ static nt_status list_region(builder *b, const nt_region *region)
     const nt_lowered *lowered = region->lowered;
     for (size_t i = 0; i < region->inputs.count; i++)
         NT_TRY(list_value(b, nt_edge_value(lowered, region->inputs.items[i])));
+    for (size_t i = 0; i < region->constants.count; i++)
+        NT_TRY(list_value(b, nt_edge_value(lowered, region->constants.items[i])));
     for (size_t i = 0; i < region->vertices.count; i++) {
         const nt_vertex *vertex = region->vertices.items[i];
         nt_list nodes = nt_nodes_of_op(lowered, &lowered->ops[vertex->index]);
@@ -100,7 +103,7 @@ static nt_status describe_value(const builder *b, size_t index)
     return NT_OK;
 }
 
-static nt_status describe_node(const builder *b, size_t index)
+static nt_status describe_node(const builder *b, nt_host *host, size_t index)
 {
     const nt_ir_node *node = b->result->nodes.items[index];
     const nt_value **operands =
@@ -130,6 +133,12 @@ static nt_status describe_node(const builder *b, size_t index)
                                  .attrs = node->attrs,
                                  .n_attrs = node->n_attrs,
                                  .source = node->source };
+    if (!node->control)
+        return NT_OK;
+    if (b->result->compiled == b->result)
+        return nt_describe_bodies(b->arena, host, node->control, &b->nodes[index]);
+    b->nodes[index].bodies = b->result->compiled->graph.nodes[index]->bodies;
+    b->nodes[index].n_bodies = b->result->compiled->graph.nodes[index]->n_bodies;
     return NT_OK;
 }
 
@@ -173,7 +182,7 @@ static nt_status describe(builder *b, nt_host *host, size_t n_inputs, size_t n_o
         values[i] = &b->values[i];
     }
     for (size_t i = 0; i < n_nodes; i++) {
-        NT_TRY(describe_node(b, i));
+        NT_TRY(describe_node(b, host, i));
         nodes[i] = &b->nodes[i];
     }
     b->result->graph = (nt_graph){ .struct_size = sizeof(nt_graph),

@@ -175,7 +175,7 @@ nt_status nt_bind_sources(nt_lowered *lowered, nt_workspace *ws)
 
 static bool is_size_of_an_input(const nt_lowered *lowered, const nt_vertex *vertex, nt_dim dim)
 {
-    for (size_t i = 0; i < vertex->op->n_inputs; i++) {
+    for (size_t i = 0; i < vertex->n_reads; i++) {
         const nt_ir_value *input = nt_edge_value(lowered, vertex->reads[i]);
         for (int axis = 0; input && axis < input->type.rank; axis++) {
             if (nt_dim_equal(input->type.dims[axis], dim))
@@ -183,6 +183,15 @@ static bool is_size_of_an_input(const nt_lowered *lowered, const nt_vertex *vert
         }
     }
     return false;
+}
+
+bool nt_is_sized_by_inputs(const nt_lowered *lowered, const nt_edge *edge)
+{
+    const nt_type *type = &nt_edge_value(lowered, edge)->type;
+    bool is_sized = type->rank != NT_UNKNOWN;
+    for (int axis = 0; is_sized && axis < type->rank; axis++)
+        is_sized = nt_dim_is_constant(type->dims[axis]) || is_size_of_an_input(lowered, edge->writer, type->dims[axis]);
+    return is_sized;
 }
 
 nt_status nt_bind_foreign_output(nt_lowered *lowered, const nt_edge *edge)
@@ -196,12 +205,8 @@ nt_status nt_bind_foreign_output(nt_lowered *lowered, const nt_edge *edge)
     else
         return nt_bind_unknown(lowered, edge);
 
-    nt_type *type = &nt_edge_value(lowered, edge)->type;
-    for (int axis = 0; axis < type->rank; axis++) {
-        if (!nt_dim_is_constant(type->dims[axis]) &&
-            !is_size_of_an_input(lowered, edge->writer, type->dims[axis]))
-            type->rank = NT_UNKNOWN;
-    }
+    if (!nt_is_sized_by_inputs(lowered, edge))
+        nt_edge_value(lowered, edge)->type.rank = NT_UNKNOWN;
     return NT_OK;
 }
 

@@ -17,6 +17,9 @@ nt_status nt_bind_sources(nt_lowered *lowered, nt_workspace *ws);
  */
 nt_status nt_bind_foreign_output(nt_lowered *lowered, const nt_edge *edge);
 
+/* Whether each size of a result is a constant, or that of an input of its op. */
+bool nt_is_sized_by_inputs(const nt_lowered *lowered, const nt_edge *edge);
+
 /* Fails if a hint for this result contradicts its inferred type. */
 nt_status nt_check_result_hint(const nt_lowered *lowered, const nt_edge *edge);
 

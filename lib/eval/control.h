@@ -23,6 +23,7 @@ enum {
 };
 
 typedef struct nt_body {
+    const char *attribute;
     const nt_net_graph *graph; /* NULL if the op has no such body */
     nt_lowered *lowered;       /* in the same core graph as the op. NULL for a branch that can't be lowered */
     size_t *sources;           /* a register for each of lowered->inputs */

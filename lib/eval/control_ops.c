@@ -43,6 +43,7 @@ static nt_status find_body(const nt_net_op *op, const char *name, bool is_requir
     const nt_attr *attr = nt_attr_find(op->attrs, op->n_attrs, name);
     if (attr ? attr->kind != NT_ATTR_GRAPHS || attr->count != 1 : is_required)
         return nt_fail(NT_ERR_GRAPH, "attribute '%s' must be a graph", name);
+    body->attribute = name;
     body->graph = attr ? attr->graphs[0] : NULL;
     return NT_OK;
 }

@@ -45,40 +45,49 @@ static const char *foreign_name(const nt_lowered *lowered, const nt_net_op *op)
                            op->type);
 }
 
-/* The message says why it can't be lowered. */
-static nt_status keep_foreign(nt_lowered *lowered, nt_lowered_op *result)
+/* Its outputs have values. What nested graphs capture follows the op's own inputs. */
+static nt_status add_foreign_node(nt_lowered *lowered, nt_lowered_op *result)
 {
     nt_ir_graph *graph = lowered->graph;
     const nt_vertex *vertex = result->vertex;
     const nt_net_op *op = vertex->op;
-    result->state = NT_OP_FOREIGN;
-    result->first_node = graph->nodes.count;
-    NT_TRY(keep_text(&result->unsupported, nt_arena_strdup(&graph->arena, nt_last_error())));
-    if (nt_next_graphs(op, &(size_t){ 0 }))
-        result->host_only = "it holds a nested graph, which backends can't read";
-    for (size_t i = 0; i < op->n_outputs; i++) {
-        if (vertex->writes[i])
-            NT_TRY(nt_bind_foreign_output(lowered, vertex->writes[i]));
-    }
-
     nt_ir_node *node = nt_arena_alloc(&graph->arena, 1, sizeof *node);
     if (!node)
         return NT_ERR_MEMORY;
     *node = (nt_ir_node){ .op_name = foreign_name(lowered, op),
-                          .inputs = values_of(lowered, vertex->reads, op->n_inputs),
+                          .inputs = values_of(lowered, vertex->reads, vertex->n_reads),
                           .outputs = values_of(lowered, vertex->writes, op->n_outputs),
                           .attrs = op->attrs,
                           .n_attrs = op->n_attrs,
-                          .source = op };
+                          .source = op,
+                          .control = result->control };
     if (!node->op_name || !node->inputs || !node->outputs)
         return NT_ERR_MEMORY;
-    node->n_inputs = without_trailing_omitted(node->inputs, op->n_inputs);
+    node->n_inputs = without_trailing_omitted(node->inputs, vertex->n_reads);
     node->n_outputs = without_trailing_omitted(node->outputs, op->n_outputs);
     for (size_t i = 0; i < node->n_outputs; i++) {
-        if (node->outputs[i])
-            node->outputs[i]->producer = node;
+        if (!node->outputs[i])
+            continue;
+        node->outputs[i]->producer = node;
+        result->is_sized_late |= !nt_is_sized_by_inputs(lowered, vertex->writes[i]);
     }
+    result->first_node = graph->nodes.count;
     return nt_list_push(&graph->arena, &graph->nodes, node);
+}
+
+/* The message says why it can't be lowered. */
+static nt_status keep_foreign(nt_lowered *lowered, nt_lowered_op *result)
+{
+    const nt_vertex *vertex = result->vertex;
+    result->state = NT_OP_FOREIGN;
+    NT_TRY(keep_text(&result->unsupported, nt_arena_strdup(&lowered->graph->arena, nt_last_error())));
+    if (nt_next_graphs(vertex->op, &(size_t){ 0 }))
+        result->host_only = "it holds a nested graph, which backends can't read";
+    for (size_t i = 0; i < vertex->op->n_outputs; i++) {
+        if (vertex->writes[i])
+            NT_TRY(nt_bind_foreign_output(lowered, vertex->writes[i]));
+    }
+    return add_foreign_node(lowered, result);
 }
 
 static nt_status defer(nt_lowered *lowered, nt_lowered_op *result)
@@ -172,19 +181,68 @@ static nt_status lower_typed(nt_lowered *lowered, nt_lowered_op *result)
     return accept(lowered, result, l.outputs);
 }
 
+static bool can_offer_body(const nt_body *body)
+{
+    bool can = body->lowered || !body->graph;
+    for (size_t i = 0; can && body->lowered && i < body->lowered->flow.n_vertices; i++)
+        can = !body->lowered->ops[i].host_only;
+    return can;
+}
+
 static nt_status lower_control(nt_lowered *lowered, nt_lowered_op *result)
 {
     nt_status status = nt_lower_control(lowered, result);
-    if (status == NT_ERR_UNSUPPORTED)
-        return keep_foreign(lowered, result);
+    if (status != NT_OK)
+        return status == NT_ERR_UNSUPPORTED ? keep_foreign(lowered, result) : status;
     result->state = NT_OP_CONTROL;
-    result->first_node = lowered->graph->nodes.count;
-    result->host_only = "it holds a nested graph, which backends can't read";
-    return status;
+    const nt_body *bodies = result->control->bodies;
+    if (lowered->model->format == NT_FORMAT_CAFFE2)
+        result->host_only = "Caffe2's control flow runs on the host";
+    else if (!can_offer_body(&bodies[0]) || !can_offer_body(&bodies[1]) || find_untyped_read(lowered, result->vertex))
+        result->host_only = "its body needs the host";
+    return add_foreign_node(lowered, result);
+}
+
+static nt_status bind_arguments(const nt_lowered *lowered, const nt_vertex *call, nt_lowered *body)
+{
+    for (size_t i = 0; i < call->n_reads; i++) {
+        const nt_edge *edge = call->reads[i] ? nt_name_map_get(&body->flow.by_name, call->reads[i]->name) : NULL;
+        if (edge)
+            body->values[edge->index] = nt_edge_value(lowered, call->reads[i]);
+    }
+    for (size_t i = 0; i < body->flow.edges.count; i++) {
+        const nt_edge *edge = body->flow.edges.items[i];
+        if (!edge->writer && !nt_edge_value(body, edge))
+            return nt_fail(NT_ERR_GRAPH, "its function uses '%s', which is undefined", edge->name);
+    }
+    return NT_OK;
+}
+
+/* The function's ops are lowered only for the types of their results. */
+static nt_status lower_call(nt_lowered *lowered, nt_lowered_op *result)
+{
+    const nt_vertex *vertex = result->vertex;
+    nt_lowered *body = NULL;
+    NT_TRY(nt_lowered_begin_body(lowered, vertex->op->detail->instance, &body));
+    NT_TRY(bind_arguments(lowered, vertex, body));
+    NT_TRY(nt_lowered_walk(body));
+    result->state = NT_OP_CALL;
+    if (find_untyped_read(lowered, vertex) || nt_next_graphs(vertex->op, &(size_t){ 0 }))
+        result->host_only = "it has an input of unknown type, or is passed a graph";
+    for (size_t i = 0; i < vertex->op->n_outputs; i++) {
+        const nt_edge *edge = vertex->writes[i];
+        if (!edge)
+            continue;
+        NT_TRY(nt_bind_unknown(lowered, edge));
+        nt_edge_value(lowered, edge)->type = nt_edge_value(body, nt_name_map_get(&body->flow.by_name, edge->name))->type;
+    }
+    return add_foreign_node(lowered, result);
 }
 
 static nt_status lower_vertex(nt_lowered *lowered, nt_lowered_op *result)
 {
+    if (result->vertex->op->detail->instance)
+        return lower_call(lowered, result);
     if (nt_is_control(result->vertex->op, lowered->model->format))
         return lower_control(lowered, result);
     const nt_edge *untyped = find_untyped_read(lowered, result->vertex);

@@ -9,6 +9,7 @@ typedef enum nt_op_state {
     NT_OP_LOWERED,
     NT_OP_FOLDED,  /* it reads only constants, and its results are constants */
     NT_OP_CONTROL, /* it runs nested graphs; see control.h */
+    NT_OP_CALL,    /* of a model-local function: one foreign node, until it is inlined */
     NT_OP_FOREIGN, /* the library can't run it, so it is one foreign node */
     NT_OP_DEFERRED /* a type, rank or size is missing, so it has no nodes until a run */
 } nt_op_state;
@@ -21,6 +22,7 @@ typedef struct nt_lowered_op {
     nt_list expansion; /* of nt_ir_node: if not empty, what a backend gets in their place */
     const struct nt_control *control;
     bool is_shaped_by_data;
+    bool is_sized_late; /* only running its foreign node tells the size of some result */
     uint32_t needed_data;    /* if it is deferred: a bit for each input that must be a constant */
     const char *unsupported; /* why it is foreign */
     const char *host_only;   /* why no backend can be asked about it, or NULL */

@@ -37,7 +37,7 @@ static nt_status pack_body(nt_writer *w, const nt_net_op *op, nt_bytes *packed)
     nt_list args = { 0 };
     for (size_t i = 0; i < op->n_body; i++)
         NT_TRY(nt_caffe2_add_op(w, &ops, op->body[i]));
-    NT_TRY(nt_caffe2_add_shapes(w, &args, "input_shape_info", "input_qshape_info", op->detail->input_ports,
+    NT_TRY(nt_caffe2_add_shapes(w, &args, "input_shape_info", "input_qshape_info", op->input_ports,
                                 op->n_inputs));
     NT_TRY(add_weight_names(w, &args, op));
 
@@ -152,8 +152,8 @@ static nt_status choose_model_id(nt_writer *w, const nt_bytes *bodies, nt_attr *
 /* The input that Caffe2 reads a run's batch size from, or NT_UNKNOWN. */
 static int64_t find_batch_input(const nt_net_op *op)
 {
-    for (size_t i = 0; op->detail->input_ports && i < count_fed_inputs(op); i++) {
-        const nt_port *port = &op->detail->input_ports[i];
+    for (size_t i = 0; op->input_ports && i < count_fed_inputs(op); i++) {
+        const nt_port *port = &op->input_ports[i];
         if (port->rank > 0 && nt_caffe2_dim_type(port, 0) == NT_DIM_BATCH)
             return (int64_t)i;
     }
@@ -166,7 +166,7 @@ static nt_status add_batch_shapes(nt_writer *w, nt_list *args, const nt_net_op *
     NT_TRY(nt_caffe2_add_arg(w, args, nt_attr_int("use_passed_output_shapes", tables != NULL)));
     if (!tables)
         return NT_OK;
-    nt_port *ports = nt_arena_copy(w->arena, op->detail->output_ports, op->n_outputs, sizeof *ports);
+    nt_port *ports = nt_arena_copy(w->arena, op->output_ports, op->n_outputs, sizeof *ports);
     for (int64_t batch = 1; batch < w->model->max_batch_size; batch++) {
         const char *plain = nt_arena_printf(w->arena, "output_shapes_bs_%" PRId64, batch);
         const char *quantized = nt_arena_printf(w->arena, "output_qshapes_bs_%" PRId64, batch);
@@ -214,7 +214,7 @@ static nt_status add_cut(nt_writer *w, nt_list *ops, const nt_net_op *op, nt_byt
     NT_TRY(add_weight_names(w, &args, op));
     NT_TRY(add_names(w, &args, NT_CAFFE2_CUT_INPUTS, op->inputs, 0, count_fed_inputs(op)));
     NT_TRY(add_names(w, &args, NT_CAFFE2_CUT_OUTPUTS, op->outputs, 0, op->n_outputs));
-    NT_TRY(nt_caffe2_add_shapes(w, &args, "output_shape_info", "output_qshape_info", op->detail->output_ports,
+    NT_TRY(nt_caffe2_add_shapes(w, &args, "output_shape_info", "output_qshape_info", op->output_ports,
                                 op->n_outputs));
     NT_TRY(add_batch_shapes(w, &args, op));
     NT_TRY(add_settings(w, &args, op, model_id, ops->count));

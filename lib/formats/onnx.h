@@ -54,6 +54,9 @@ nt_status nt_onnx_add_count(nt_writer *w, nt_list *entries, const char *key, int
 
 nt_status nt_onnx_write(nt_writer *w, const ProtobufCMessage **message);
 
+/* Lists a node for each op of a graph. An Onnxifi op also adds its function to the model. */
+nt_status nt_onnx_write_nodes(nt_writer *w, const nt_net_graph *graph, nt_list *nodes);
+
 /* Whether an op at any depth is of that domain. An Onnxifi op itself is of none. */
 bool nt_onnx_graph_uses_domain(const nt_net_graph *graph, const char *domain);
 

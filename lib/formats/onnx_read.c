@@ -142,10 +142,24 @@ static nt_status read_attribute(nt_reader *r, const NtOnnx__Attribute *m, nt_rea
     }
 }
 
+static nt_status note_reference(nt_reader *r, const NtOnnx__Attribute *m, size_t index, size_t count, nt_read_op *op)
+{
+    if (!m->ref_attr_name)
+        return NT_OK;
+    if (!op->detail.attr_references)
+        op->detail.attr_references = nt_arena_alloc(r->arena, count, sizeof(char *));
+    if (!op->detail.attr_references)
+        return NT_ERR_MEMORY;
+    ((const char **)op->detail.attr_references)[index] = m->ref_attr_name;
+    return NT_OK;
+}
+
 static nt_status read_attributes(nt_reader *r, NtOnnx__Attribute *const *messages, size_t count,
                                  nt_read_op *op)
 {
+    op->detail.attr_files = (const void *const *)messages;
     for (size_t i = 0; i < count; i++) {
+        NT_TRY(note_reference(r, messages[i], i, count, op));
         nt_status status = read_attribute(r, messages[i], op, count);
         if (status != NT_OK)
             return messages[i]->name ? nt_error_wrap(status, "attribute '%s'", messages[i]->name) : status;
@@ -175,6 +189,7 @@ static nt_status start_op(nt_reader *r, const NtOnnx__Node *node, nt_read_op **s
     op->op.type = node->op_type;
     op->op.domain = node->domain;
     op->op.name = node->name;
+    op->detail.overload = node->overload;
     op->op.inputs = (const char *const *)node->input;
     op->op.n_inputs = node->n_input;
     op->op.outputs = (const char *const *)node->output;
@@ -183,11 +198,14 @@ static nt_status start_op(nt_reader *r, const NtOnnx__Node *node, nt_read_op **s
     return NT_OK;
 }
 
+static nt_status read_cut(nt_reader *r, const NtOnnx__Node *node, nt_list *ops);
+
 static nt_status read_node(nt_reader *r, const NtOnnx__Node *node, nt_list *ops)
 {
-    if (nt_onnx_names_cut(node->domain, node->op_type))
-        return nt_fail(NT_ERR_UNSUPPORTED, "%s is nested: only the main graph may hold Onnxifi ops",
-                       node->op_type);
+    if (nt_onnx_names_cut(node->domain, node->op_type)) {
+        nt_status read = read_cut(r, node, ops);
+        return read == NT_OK ? NT_OK : nt_error_wrap(read, "%s", node->op_type);
+    }
     nt_read_op *op;
     NT_TRY(start_op(r, node, &op));
     op->op.net_pos = find_count(node, NT_MARKER_NET_POS);
@@ -261,9 +279,11 @@ static nt_bytes find_backend(const NtOnnx__Node *node)
     return (nt_bytes){ 0 };
 }
 
-/* Takes the node's function out of `uncalled`. */
-static nt_status read_cut(nt_reader *r, const NtOnnx__Node *node, nt_name_map *uncalled)
+static nt_status read_cut(nt_reader *r, const NtOnnx__Node *node, nt_list *ops)
 {
+    nt_name_map *uncalled = r->uncalled;
+    if (!uncalled)
+        return nt_fail(NT_ERR_UNSUPPORTED, "it is nested in a function, which may hold no Onnxifi ops");
     const NtOnnx__Function *function = nt_name_map_get(uncalled, node->op_type);
     if (!function)
         return nt_fail(NT_ERR_FORMAT, "it has no function of its own; is the file truncated?");
@@ -279,18 +299,36 @@ static nt_status read_cut(nt_reader *r, const NtOnnx__Node *node, nt_name_map *u
     nt_list body = { 0 };
     NT_TRY(start_op(r, node, &op));
     op->detail.n_weights = (size_t)n_weights;
+    r->uncalled = NULL;
     NT_TRY(read_nodes(r, function->node, function->n_node, &body));
+    r->uncalled = uncalled;
     NT_TRY(nt_reader_finish_cut(r, op, find_backend(node), &body));
-    return nt_list_push(r->arena, &r->model->graph.ops, &op->op);
+    return nt_list_push(r->arena, ops, &op->op);
 }
 
-static nt_status check_function(nt_reader *r, const NtOnnx__Function *function)
+static nt_status add_opset(nt_reader *r, nt_list *opsets, const char *domain, int64_t version)
 {
-    nt_read_op *defaults = nt_reader_new_op(r, NULL, function->n_attribute_proto);
-    if (!defaults)
+    nt_opset *opset = nt_arena_copy(r->arena, &(nt_opset){ domain ? domain : "", version }, 1, sizeof *opset);
+    return opset ? nt_list_push(r->arena, opsets, opset) : NT_ERR_MEMORY;
+}
+
+static nt_status read_function(nt_reader *r, const NtOnnx__Function *message)
+{
+    nt_read_op *defaults = nt_reader_new_op(r, NULL, message->n_attribute_proto);
+    nt_function *function = nt_arena_alloc(r->arena, 1, sizeof *function);
+    if (!defaults || !function)
         return NT_ERR_MEMORY;
-    NT_TRY(read_attributes(r, function->attribute_proto, function->n_attribute_proto, defaults));
-    return read_nodes(r, function->node, function->n_node, &(nt_list){ 0 });
+    *function = (nt_function){ .domain = message->domain,
+                               .name = message->name ? message->name : "",
+                               .overload = message->overload,
+                               .inputs = nt_list_of(message->input, message->n_input),
+                               .outputs = nt_list_of(message->output, message->n_output),
+                               .defaults = &defaults->op };
+    for (size_t i = 0; i < message->n_opset_import; i++)
+        NT_TRY(add_opset(r, &function->opsets, message->opset_import[i]->domain, message->opset_import[i]->version));
+    NT_TRY(read_attributes(r, message->attribute_proto, message->n_attribute_proto, defaults));
+    NT_TRY(read_nodes(r, message->node, message->n_node, &function->ops));
+    return nt_list_push(r->arena, &r->model->functions, function);
 }
 
 /* Lists the functions of cuts by name. */
@@ -300,7 +338,7 @@ static nt_status read_functions(nt_reader *r, const NtOnnx__Model *message, nt_n
         const NtOnnx__Function *function = message->functions[i];
         nt_status status;
         if (!nt_onnx_names_cut(function->domain, function->name))
-            status = check_function(r, function);
+            status = read_function(r, function);
         else if (nt_name_map_get(cuts, function->name))
             status = nt_fail(NT_ERR_FORMAT, "it is defined twice");
         else
@@ -315,18 +353,10 @@ static nt_status read_main_graph(nt_reader *r, const NtOnnx__Model *message)
 {
     nt_name_map functions = { .arena = r->scratch };
     NT_TRY(read_functions(r, message, &functions));
-    NT_TRY(read_declarations(r, message->graph, &r->model->graph));
-    for (size_t i = 0; i < message->graph->n_node; i++) {
-        const NtOnnx__Node *node = message->graph->node[i];
-        if (!nt_onnx_names_cut(node->domain, node->op_type)) {
-            NT_TRY(read_node(r, node, &r->model->graph.ops));
-            continue;
-        }
-        nt_status status = read_cut(r, node, &functions);
-        if (status != NT_OK)
-            return nt_error_wrap(status, "%s", node->op_type);
-    }
-    return NT_OK;
+    r->uncalled = &functions;
+    nt_status status = read_graph(r, message->graph, &r->model->graph);
+    r->uncalled = NULL;
+    return status;
 }
 
 static nt_status check_training(nt_reader *r, const NtOnnx__Model *message)
@@ -341,12 +371,6 @@ static nt_status check_training(nt_reader *r, const NtOnnx__Model *message)
     return NT_OK;
 }
 
-static nt_status add_opset(nt_reader *r, const char *domain, int64_t version)
-{
-    nt_opset *opset = nt_arena_copy(r->arena, &(nt_opset){ domain, version }, 1, sizeof *opset);
-    return opset ? nt_list_push(r->arena, &r->model->opsets, opset) : NT_ERR_MEMORY;
-}
-
 /* An import that only the calls of a saved cut need is the writer's, not the net's. */
 static bool is_only_for_cuts(const nt_reader *r, const char *domain)
 {
@@ -357,12 +381,12 @@ static bool is_only_for_cuts(const nt_reader *r, const char *domain)
 static nt_status read_opsets(nt_reader *r, const NtOnnx__Model *message)
 {
     if (message->n_opset_import == 0)
-        return add_opset(r, "", 1);
+        return add_opset(r, &r->model->opsets, "", 1);
     for (size_t i = 0; i < message->n_opset_import; i++) {
         const NtOnnx__Opset *opset = message->opset_import[i];
         const char *domain = opset->domain ? opset->domain : "";
         if (!is_only_for_cuts(r, domain))
-            NT_TRY(add_opset(r, domain, opset->version));
+            NT_TRY(add_opset(r, &r->model->opsets, domain, opset->version));
     }
     return NT_OK;
 }

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "ir/attr.h"
 
-typedef struct model_writer {
+typedef struct nt_onnx_writer {
     nt_writer *w;
     NtOnnx__Model *message;
     nt_list imports;   /* of NtOnnx__Opset */
@@ -174,14 +174,22 @@ static bool is_cut_function(const void *item)
     return nt_onnx_names_cut(function->domain, function->name);
 }
 
+nt_status nt_onnx_write_nodes(nt_writer *w, const nt_net_graph *graph, nt_list *nodes)
+{
+    for (size_t i = 0; i < graph->ops.count; i++) {
+        const nt_net_op *op = graph->ops.items[i];
+        NT_TRY(op->backend ? write_cut(w->onnx, op, nodes) : write_node(w->onnx, op, nodes));
+    }
+    return NT_OK;
+}
+
 static nt_status write_nodes(model_writer *m)
 {
-    const nt_list *ops = &m->w->model->graph.ops;
     nt_list nodes = { 0 };
-    for (size_t i = 0; i < ops->count; i++) {
-        const nt_net_op *op = ops->items[i];
-        NT_TRY(op->backend ? write_cut(m, op, &nodes) : write_node(m, op, &nodes));
-    }
+    m->w->onnx = m;
+    nt_status status = nt_onnx_write_nodes(m->w, &m->w->model->graph, &nodes);
+    m->w->onnx = NULL;
+    NT_TRY(status);
     NT_SET_LIST(m->message->graph, node, nodes);
     if (m->w->keeps_cuts)
         return NT_OK;

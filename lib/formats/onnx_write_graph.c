@@ -111,16 +111,41 @@ nt_status nt_onnx_start_graph(nt_writer *w, const nt_net_graph *graph, NtOnnx__G
     return NT_OK;
 }
 
+static nt_status rename_tensor(nt_writer *w, const nt_named_tensor *current, NtOnnx__Tensor **message)
+{
+    *message = nt_message_edit(w->arena, &nt_onnx__tensor__descriptor, *message);
+    if (!*message)
+        return NT_ERR_MEMORY;
+    (*message)->name = (char *)current->name;
+    return NT_OK;
+}
+
+/* Inlining a function renames those of its bodies. The IR has the dense ones first, as the file does. */
+static nt_status rename_initializers(nt_writer *w, const nt_net_graph *graph, NtOnnx__Graph *m)
+{
+    nt_list dense = { 0 };
+    nt_list sparse = { 0 };
+    for (size_t i = 0; i < m->n_initializer; i++) {
+        NtOnnx__Tensor *tensor = m->initializer[i];
+        NT_TRY(rename_tensor(w, graph->initializers.items[i], &tensor));
+        NT_TRY(nt_list_push(w->arena, &dense, tensor));
+    }
+    for (size_t i = 0; i < m->n_sparse_initializer; i++) {
+        NtOnnx__SparseTensor *copy = nt_message_append(w->arena, &sparse, &nt_onnx__sparse_tensor__descriptor, m->sparse_initializer[i]);
+        NT_TRY(copy ? rename_tensor(w, graph->initializers.items[dense.count + i], &copy->values) : NT_ERR_MEMORY);
+    }
+    NT_SET_LIST(m, initializer, dense);
+    NT_SET_LIST(m, sparse_initializer, sparse);
+    return NT_OK;
+}
+
 static nt_status write_body(nt_writer *w, const nt_net_graph *graph, NtOnnx__Graph **message)
 {
+    nt_list nodes = { 0 };
     NT_TRY(nt_onnx_start_graph(w, graph, message));
-    NtOnnx__Node **nodes = nt_arena_alloc(w->arena, graph->ops.count, sizeof *nodes);
-    if (!nodes)
-        return NT_ERR_MEMORY;
-    for (size_t i = 0; i < graph->ops.count; i++)
-        NT_TRY(nt_onnx_write_node(w, graph->ops.items[i], &nodes[i]));
-    NT_SET_LIST(*message, node, nt_list_of(nodes, graph->ops.count));
-    return NT_OK;
+    NT_TRY(nt_onnx_write_nodes(w, graph, &nodes));
+    NT_SET_LIST(*message, node, nodes);
+    return rename_initializers(w, graph, *message);
 }
 
 /* `m` is a copy of the attribute that the graphs were read from. */
@@ -184,28 +209,22 @@ nt_status nt_onnx_add_attribute(nt_writer *w, nt_list *attributes, const nt_attr
     }
 }
 
-static nt_status write_new_attributes(nt_writer *w, const nt_net_op *op, NtOnnx__Node *node)
+/* Of an attribute that was read, only the graphs can have changed, and the name if it was passed to a function. */
+static nt_status add_read_attribute(nt_writer *w, nt_list *attributes, const nt_attr *attr, const void *file)
 {
-    nt_list attributes = { 0 };
-    for (size_t i = 0; i < op->n_attrs; i++)
-        NT_TRY(nt_onnx_add_attribute(w, &attributes, &op->attrs[i]));
-    NT_SET_LIST(node, attribute, attributes);
-    return NT_OK;
+    NtOnnx__Attribute *m = nt_message_append(w->arena, attributes, &nt_onnx__attribute__descriptor, file);
+    if (!m)
+        return NT_ERR_MEMORY;
+    m->name = (char *)attr->name;
+    return attr->kind == NT_ATTR_GRAPHS ? write_bodies(w, attr, m) : NT_OK;
 }
 
-/* The node has the file's attributes, one for each of the op's. Only their graphs can have changed. */
-static nt_status update_bodies(nt_writer *w, const nt_net_op *op, NtOnnx__Node *node)
+static nt_status write_attributes(nt_writer *w, const nt_net_op *op, NtOnnx__Node *node)
 {
-    if (!nt_next_graphs(op, &(size_t){ 0 }))
-        return NT_OK;
     nt_list attributes = { 0 };
-    for (size_t i = 0; i < node->n_attribute; i++) {
-        NtOnnx__Attribute *m =
-            nt_message_append(w->arena, &attributes, &nt_onnx__attribute__descriptor, node->attribute[i]);
-        if (!m)
-            return NT_ERR_MEMORY;
-        if (i < op->n_attrs && op->attrs[i].kind == NT_ATTR_GRAPHS)
-            NT_TRY(write_bodies(w, &op->attrs[i], m));
+    for (size_t i = 0; i < op->n_attrs; i++) {
+        const void *file = op->detail->attr_files ? op->detail->attr_files[i] : NULL;
+        NT_TRY(file ? add_read_attribute(w, &attributes, &op->attrs[i], file) : nt_onnx_add_attribute(w, &attributes, &op->attrs[i]));
     }
     NT_SET_LIST(node, attribute, attributes);
     return NT_OK;
@@ -259,7 +278,7 @@ nt_status nt_onnx_write_node(nt_writer *w, const nt_net_op *op, NtOnnx__Node **n
     m->name = (char *)op->name;
     NT_SET_LIST(m, input, nt_list_of(op->inputs, op->n_inputs));
     NT_SET_LIST(m, output, nt_list_of(op->outputs, op->n_outputs));
-    nt_status status = op->detail->file ? update_bodies(w, op, m) : write_new_attributes(w, op, m);
+    nt_status status = write_attributes(w, op, m);
     if (status != NT_OK)
         return nt_error_wrap(status, "%s", nt_net_op_label(op).text);
     *node = m;

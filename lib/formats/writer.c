@@ -2,14 +2,24 @@
 
 #include "base/error.h"
 
-static nt_status find_cuts(nt_writer *w)
+static nt_status list_cuts(nt_writer *w, const nt_net_graph *graph)
 {
-    const nt_list *ops = &w->model->graph.ops;
-    for (size_t i = 0; i < ops->count; i++) {
-        const nt_net_op *op = ops->items[i];
+    for (size_t i = 0; i < graph->ops.count; i++) {
+        const nt_net_op *op = graph->ops.items[i];
         if (op->backend)
             NT_TRY(nt_list_push(w->arena, &w->cuts, op));
+        size_t position = 0;
+        for (const nt_attr *attr; (attr = nt_next_graphs(op, &position));) {
+            for (size_t k = 0; k < attr->count; k++)
+                NT_TRY(list_cuts(w, attr->graphs[k]));
+        }
     }
+    return NT_OK;
+}
+
+static nt_status find_cuts(nt_writer *w)
+{
+    NT_TRY(list_cuts(w, &w->model->graph));
     w->keeps_cuts = w->cuts.count == w->file->cuts.count;
     for (size_t i = 0; w->keeps_cuts && i < w->cuts.count; i++)
         w->keeps_cuts = w->cuts.items[i] == w->file->cuts.items[i];

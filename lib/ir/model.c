@@ -39,6 +39,7 @@ static nt_status inherit(nt_model *model, nt_model *base)
     model->base = nt_model_retain(base);
     model->graph = base->graph;
     model->opsets = base->opsets;
+    model->functions = base->functions;
     model->file = base->file;
     model->is_transformed = base->is_transformed;
     model->max_batch_size = base->max_batch_size;

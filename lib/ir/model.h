@@ -30,6 +30,12 @@ typedef struct nt_op_detail {
      * list, such as a GivenTensorFill's, becomes a weight without a copy. */
     nt_tensor *const *attr_storage;
 
+    /* For ONNX. Each array is NULL, or has an item for each attribute, which may be NULL. */
+    const void *const *attr_files;
+    const char *const *attr_references; /* inside a function: the attribute of the call that it stands for */
+    const char *overload;
+    const struct nt_net_graph *instance; /* of a call: the function's ops, bound to it by the passes */
+
     bool is_pinned;        /* it must stay on the host: the front half of the fp16 merge */
     const char *node_name; /* from a Caffe2 op's device_option; NULL if it has none */
     const nt_net_op *cut;  /* in a predictor's snapshot, the Onnxifi op that it was taken out of */
@@ -43,11 +49,8 @@ typedef struct nt_op_detail {
     size_t condition;
 
     /* An Onnxifi op's body uses the same names as the net around it. Its inputs are all that the body reads
-     * from outside, with the weights last. The ports, one for each input and output, have `bounds`; they are
-     * NULL on an op that was read from a file. */
+     * from outside, with the weights last. */
     size_t n_weights;
-    const nt_port *input_ports;
-    const nt_port *output_ports;
 
     /* NULL, or for each output its sizes at each batch from 1 up to but not at max_batch_size, a row for
      * each. */
@@ -69,6 +72,18 @@ typedef struct nt_net_graph {
     const void *file;
 } nt_net_graph;
 
+/* A model-local function. */
+typedef struct nt_function {
+    const char *domain;
+    const char *name;
+    const char *overload; /* may be NULL */
+    nt_list inputs;       /* of names */
+    nt_list outputs;
+    nt_list ops;
+    nt_list opsets;
+    const nt_net_op *defaults; /* only its attributes mean anything */
+} nt_function;
+
 /* Options of a transform that only the real Caffe2 acts on, when it runs the saved cut. */
 typedef struct nt_hand_over {
     const char *model_id; /* may be NULL */
@@ -84,6 +99,7 @@ typedef struct nt_model {
     nt_format format;
     nt_net_graph graph;
     nt_list opsets; /* of nt_opset */
+    nt_list functions; /* of nt_function; never edited */
     const void *file;
 
     bool is_transformed;

@@ -58,7 +58,7 @@ static nt_status describe(nt_predictor *p)
 static nt_status build(nt_predictor *p, nt_workspace *ws, nt_model *model, const nt_options *options)
 {
     NT_TRY(nt_settings_resolve(p->env.ctx, options, &p->arena, &p->env.settings));
-    NT_TRY(nt_model_flatten(ws, model, &p->model));
+    NT_TRY(nt_model_flatten(ws, model, !p->env.settings.number[NT_OPTION_REFERENCE], &p->model));
     int64_t timeout_ms = p->env.settings.number[NT_OPTION_TIMEOUT];
     if (!nt_mul_i64(timeout_ms > 0 ? timeout_ms : model->timeout_ms, US_PER_MS, &p->timeout_us))
         p->timeout_us = INT64_MAX;

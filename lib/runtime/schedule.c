@@ -8,11 +8,6 @@ enum {
     MAX_DEPTH = 4
 };
 
-static const nt_net_op *cut_of(const nt_schedule *s, const nt_vertex *vertex)
-{
-    return s->env->settings.number[NT_OPTION_REFERENCE] ? NULL : vertex->op->detail->cut;
-}
-
 static bool is_read_by_live_op(const nt_edge *edge, const bool *is_live)
 {
     for (size_t i = 0; i < edge->readers.count; i++) {
@@ -62,7 +57,7 @@ static nt_status classify_host_op(const nt_schedule *s, const nt_lowered_op *op,
 /* The cut may come from a file, or from other weights, so its backend is asked again. */
 static nt_status classify(const nt_schedule *s, const nt_vertex *vertex, nt_segment *wanted)
 {
-    const nt_net_op *cut = cut_of(s, vertex);
+    const nt_net_op *cut = vertex->op->detail->cut;
     *wanted = (nt_segment){ .backend = s->host_backend, .region.lowered = s->lowered };
     const nt_lowered_op *op = &s->lowered->ops[vertex->index];
     if (!cut) {
@@ -86,7 +81,7 @@ static bool may_extend(const nt_schedule *s, const nt_segment *last, const nt_ve
 {
     const nt_vertex *first = last->region.vertices.items[0];
     return last->kind == kind && kind != NT_SEGMENT_NEEDS_SIZES && kind != NT_SEGMENT_CONTROL &&
-           cut_of(s, first) == cut_of(s, vertex) && !s->lowered->ops[first->index].is_shaped_by_data &&
+           first->op->detail->cut == vertex->op->detail->cut && !s->lowered->ops[first->index].is_shaped_by_data &&
            !s->lowered->ops[vertex->index].is_shaped_by_data;
 }
 

@@ -2,6 +2,7 @@ test_programs += {
   'bound_shapes': files('test_bound_shapes.c'),
   'cut': files('test_cut.c'),
   'merge_fp16': files('test_merge_fp16.c'),
+  'nested': files('test_nested.c'),
   'pass_options': files('test_options.c'),
   'placement': files('test_placement.c'),
   'random_cuts': files('test_random_cuts.c'),
