@@ -24,7 +24,8 @@ static size_t turn_of(const nt_rewrite *rw, const nt_backend *backend)
     return 0;
 }
 
-static size_t earliest_stage(const nt_rewrite *rw, const nt_scope *scope, const nt_vertex *vertex, const staged_op *ops)
+static size_t earliest_stage(const nt_rewrite *rw, const nt_scope *scope, const nt_vertex *vertex,
+                             const staged_op *ops)
 {
     if (scope->lowered->ops[vertex->index].state == NT_OP_FOLDED)
         return 0;
@@ -34,7 +35,8 @@ static size_t earliest_stage(const nt_rewrite *rw, const nt_scope *scope, const 
         if (!writer)
             continue;
         /* A partition is sized before it runs, so it can't go on from a result that only running sizes. */
-        bool ends_partition = scope->decisions[writer->index].backend && scope->lowered->ops[writer->index].is_sized_late;
+        bool ends_partition =
+            scope->decisions[writer->index].backend && scope->lowered->ops[writer->index].is_sized_late;
         if (ops[writer->index].stage + ends_partition > earliest)
             earliest = ops[writer->index].stage + ends_partition;
     }
@@ -53,7 +55,8 @@ static int by_stage_then_order(const void *left, const void *right)
     return a->vertex->index < b->vertex->index ? -1 : a->vertex->index > b->vertex->index;
 }
 
-static nt_status list_stages(nt_rewrite *rw, nt_scope *scope, const staged_op *ops, size_t count, nt_grouping *grouping)
+static nt_status list_stages(nt_rewrite *rw, nt_scope *scope, const staged_op *ops, size_t count,
+                             nt_grouping *grouping)
 {
     nt_stage *stage = NULL;
     for (size_t i = 0; i < count; i++) {
@@ -83,7 +86,8 @@ static nt_status return_to_host(const nt_scope *scope, nt_stage *stage, const ch
     return NT_OK;
 }
 
-static nt_status settle_partition(nt_rewrite *rw, const nt_scope *scope, nt_stage *stage, nt_grouping *grouping)
+static nt_status settle_partition(nt_rewrite *rw, const nt_scope *scope, nt_stage *stage,
+                                  nt_grouping *grouping)
 {
     int64_t min_ops = rw->env.settings.number[NT_OPTION_MIN_OPS];
     if (stage->vertices.count < (uint64_t)min_ops)
@@ -104,9 +108,11 @@ static nt_status check_single_partition(const nt_scope *scope, size_t *n_partiti
         const nt_stage *stage = scope->stages.items[i];
         if (!stage->backend || ++*n_partitions == 1)
             continue;
-        const nt_vertex *first = ((const nt_stage *)scope->stages.items[i > 0 ? i - 1 : 0])->vertices.items[0];
+        const nt_vertex *first =
+            ((const nt_stage *)scope->stages.items[i > 0 ? i - 1 : 0])->vertices.items[0];
         const char *reason = scope->decisions[first->index].reason;
-        return nt_fail(NT_ERR_UNSUPPORTED, "verify_only_single_subnet is set, but there is a second partition at %s%s%s",
+        return nt_fail(NT_ERR_UNSUPPORTED,
+                       "verify_only_single_subnet is set, but there is a second partition at %s%s%s",
                        nt_net_op_label(first->op).text, reason ? ": " : "", reason ? reason : "");
     }
     return NT_OK;

@@ -16,7 +16,8 @@ static nt_status add_op(nt_rewrite *rw, const nt_net_op *op, const nt_net_op *cu
     return has_graphs ? nt_model_edit_graphs(rw->model, draft, &rw->arena, &rw->graphs) : NT_OK;
 }
 
-/* `around` is the Onnxifi op that holds the graph, or NULL. `holders` gets that of each graph that is found. */
+/* `around` is the Onnxifi op that holds the graph, or NULL. `holders` gets that of each graph that is found.
+ */
 static nt_status dissolve(nt_rewrite *rw, nt_net_graph *graph, const nt_net_op *around, nt_list *holders)
 {
     nt_list before = graph->ops;

@@ -65,12 +65,13 @@ static const char *reason_to_keep(const nt_rewrite *rw, const nt_lowered_op *low
         return nt_blocking_reason(rw, op);
     if (is_in_cpu_partition(rw->model, op))
         return "its node_name is a partition that partition_info gives no device";
-    return !lowered->host_only && nt_holds_blocked_op(rw, op) ? "it holds an op that is on the blocklist" : lowered->host_only;
+    return !lowered->host_only && nt_holds_blocked_op(rw, op) ? "it holds an op that is on the blocklist"
+                                                              : lowered->host_only;
 }
 
 /* Leaves decision->backend NULL if all refuse, and adds their reasons to `reasons`. */
-static nt_status ask_backends(const nt_rewrite *rw, const nt_lowered *lowered, const nt_vertex *vertex, nt_decision *decision,
-                              nt_text_buffer *reasons)
+static nt_status ask_backends(const nt_rewrite *rw, const nt_lowered *lowered, const nt_vertex *vertex,
+                              nt_decision *decision, nt_text_buffer *reasons)
 {
     nt_status exported = nt_rewrite_embeds_onnx(rw) ? nt_export_check_op(lowered, vertex) : NT_OK;
     if (exported == NT_ERR_UNSUPPORTED) {
@@ -91,7 +92,8 @@ static nt_status ask_backends(const nt_rewrite *rw, const nt_lowered *lowered, c
     return NT_OK;
 }
 
-static nt_status decide(nt_rewrite *rw, const nt_lowered *lowered, const nt_lowered_op *op, nt_decision *decision)
+static nt_status decide(nt_rewrite *rw, const nt_lowered *lowered, const nt_lowered_op *op,
+                        nt_decision *decision)
 {
     char text[NT_MESSAGE_SIZE];
     nt_text_buffer reasons = nt_text_begin(text, sizeof text);
@@ -133,7 +135,8 @@ static nt_status add_scope(nt_rewrite *rw, const nt_net_graph *graph, const nt_l
 {
     nt_scope scope = { .graph = (nt_net_graph *)graph,
                        .lowered = lowered,
-                       .decisions = nt_arena_alloc(&rw->arena, lowered->flow.n_vertices, sizeof(nt_decision)) };
+                       .decisions =
+                           nt_arena_alloc(&rw->arena, lowered->flow.n_vertices, sizeof(nt_decision)) };
     const nt_scope *kept = nt_arena_copy(&rw->arena, &scope, 1, sizeof scope);
     return scope.decisions && kept ? nt_list_push(&rw->arena, &rw->scopes, kept) : NT_ERR_MEMORY;
 }
@@ -141,7 +144,8 @@ static nt_status add_scope(nt_rewrite *rw, const nt_net_graph *graph, const nt_l
 /* The bodies of an ONNX op that stays on the host are cut in their turn, unless it is blocked. */
 static nt_status add_bodies(nt_rewrite *rw, const nt_lowered_op *op, nt_decision *decision)
 {
-    if (!op->control || decision->backend || rw->model->format != NT_FORMAT_ONNX || nt_blocking_reason(rw, op->vertex->op))
+    if (!op->control || decision->backend || rw->model->format != NT_FORMAT_ONNX ||
+        nt_blocking_reason(rw, op->vertex->op))
         return NT_OK;
     for (size_t i = 0; i < NT_MAX_BODIES; i++) {
         const nt_body *body = &op->control->bodies[i];

@@ -17,7 +17,8 @@ static input_kind kind_of(const nt_lowered *lowered, const nt_edge *edge)
     return edge->writer ? INPUT_FOLDED : INPUT_WEIGHT;
 }
 
-static nt_status order_inputs(nt_rewrite *rw, const nt_lowered *lowered, const nt_stage *stage, nt_list *inputs, size_t *n_weights)
+static nt_status order_inputs(nt_rewrite *rw, const nt_lowered *lowered, const nt_stage *stage,
+                              nt_list *inputs, size_t *n_weights)
 {
     for (input_kind kind = INPUT_FED; kind < INPUT_KINDS; kind++) {
         for (size_t i = 0; i < stage->inputs.count; i++) {
@@ -30,8 +31,8 @@ static nt_status order_inputs(nt_rewrite *rw, const nt_lowered *lowered, const n
     return NT_OK;
 }
 
-static nt_status describe_edges(nt_rewrite *rw, const nt_lowered *lowered, const nt_list *edges, const char *const **names_of_edges,
-                                const nt_port **ports_of_edges)
+static nt_status describe_edges(nt_rewrite *rw, const nt_lowered *lowered, const nt_list *edges,
+                                const char *const **names_of_edges, const nt_port **ports_of_edges)
 {
     nt_arena *arena = &rw->model->arena;
     const char **names = nt_arena_alloc(arena, edges->count, sizeof *names);
@@ -90,7 +91,8 @@ static nt_status fuse(nt_rewrite *rw, const nt_scope *scope)
     nt_list ops = { 0 };
     for (size_t i = 0; i < scope->stages.count; i++) {
         const nt_stage *stage = scope->stages.items[i];
-        NT_TRY(stage->backend ? add_fused_op(rw, lowered, stage, &ops) : list_ops(&rw->model->arena, stage, &ops));
+        NT_TRY(stage->backend ? add_fused_op(rw, lowered, stage, &ops)
+                              : list_ops(&rw->model->arena, stage, &ops));
     }
     scope->graph->ops = ops;
     return NT_OK;

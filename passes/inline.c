@@ -1,12 +1,13 @@
-/* Offers each call of a model-local function to the backends whole, and replaces those that none takes with their
- * ops. A call among those is then offered in its turn. */
+/* Offers each call of a model-local function to the backends whole, and replaces those that none takes with
+ * their ops. A call among those is then offered in its turn. */
 #include "backend/offer.h"
 #include "eval/control.h"
 #include "ir/free_names.h"
 #include "ir/validate.h"
 #include "passes/pass.h"
 
-/* Inlining one call may give another the types that an offer needs. Past this many rounds, none waits for that. */
+/* Inlining one call may give another the types that an offer needs. Past this many rounds, none waits for
+ * that. */
 enum {
     MAX_PATIENT_ROUNDS = 16
 };
@@ -73,7 +74,9 @@ static bool is_outside_cuts(const inliner *in, const nt_net_op *call)
 
 nt_status nt_pass_inline_all(nt_rewrite *rw)
 {
-    return rw->model->functions.count > 0 ? inline_and_validate(&(inliner){ .rw = rw, .picks = is_outside_cuts }) : NT_OK;
+    return rw->model->functions.count > 0
+               ? inline_and_validate(&(inliner){ .rw = rw, .picks = is_outside_cuts })
+               : NT_OK;
 }
 
 static bool is_unblocked(const inliner *in, const nt_net_op *call)
@@ -102,7 +105,8 @@ static nt_status offer_call(inliner *in, const nt_lowered *lowered, const nt_low
             return status == NT_OK ? NT_OK : nt_error_wrap(status, "%s", nt_net_op_label(op).text);
     }
     in->n_refused++;
-    return nt_name_map_put_bytes(&in->refused, (const void *)&op->detail->instance, sizeof(nt_net_graph *), op);
+    return nt_name_map_put_bytes(&in->refused, (const void *)&op->detail->instance, sizeof(nt_net_graph *),
+                                 op);
 }
 
 static nt_status offer_calls(inliner *in, const nt_lowered *lowered)

@@ -90,7 +90,8 @@ static nt_status bind_graph(call *c, nt_net_graph *graph)
     NT_TRY(rename_ports(c, &graph->outputs));
     NT_TRY(rename_ports(c, &graph->declared));
     for (size_t i = 0; i < graph->initializers.count; i++) {
-        nt_named_tensor *copy = nt_arena_copy(&c->in->model->arena, graph->initializers.items[i], 1, sizeof *copy);
+        nt_named_tensor *copy =
+            nt_arena_copy(&c->in->model->arena, graph->initializers.items[i], 1, sizeof *copy);
         NT_TRY(copy ? rename_value(c, &copy->name) : NT_ERR_MEMORY);
         graph->initializers.items[i] = copy;
     }
@@ -111,7 +112,8 @@ static const nt_net_op *find_argument(const call *c, const char *name, size_t *i
     return NULL;
 }
 
-/* A reference to an attribute that has no value is dropped. Sets is_passed for each that comes from the caller. */
+/* A reference to an attribute that has no value is dropped. Sets is_passed for each that comes from the
+ * caller. */
 static nt_status bind_attrs(const call *c, nt_op_draft *draft, bool *is_passed)
 {
     const nt_net_op given = draft->op;
@@ -123,7 +125,8 @@ static nt_status bind_attrs(const call *c, nt_op_draft *draft, bool *is_passed)
     size_t count = 0;
     for (size_t i = 0; i < given.n_attrs; i++) {
         size_t index = i;
-        const nt_net_op *holder = references && references[i] ? find_argument(c, references[i], &index) : &given;
+        const nt_net_op *holder =
+            references && references[i] ? find_argument(c, references[i], &index) : &given;
         if (!holder)
             continue;
         attrs[count] = holder->attrs[index];
@@ -164,7 +167,8 @@ static nt_status instantiate(instantiator *in, const call *caller, nt_list *ops,
 static nt_status bind_op(call *c, nt_list *ops, size_t index)
 {
     if (++c->in->n_ops > MAX_INSTANTIATED_OPS)
-        return nt_fail(NT_ERR_UNSUPPORTED, "the model's functions stand for more than %d ops", MAX_INSTANTIATED_OPS);
+        return nt_fail(NT_ERR_UNSUPPORTED, "the model's functions stand for more than %d ops",
+                       MAX_INSTANTIATED_OPS);
     nt_op_draft *draft = NULL;
     NT_TRY(nt_model_edit_op(c->in->model, ops, index, &draft));
     draft->op.net_pos = NT_UNKNOWN;
@@ -194,7 +198,9 @@ static nt_status bind_output(call *c, const char *formal, const char *actual, nt
     const char *source = nt_name_map_get(&c->renames, formal);
     if (!source)
         return nt_name_map_put(&c->renames, formal, actual);
-    nt_net_op identity = { .type = "Identity", .inputs = &source, .n_inputs = 1, .outputs = &actual, .n_outputs = 1 };
+    nt_net_op identity = {
+        .type = "Identity", .inputs = &source, .n_inputs = 1, .outputs = &actual, .n_outputs = 1
+    };
     nt_net_op *copy = NULL;
     NT_TRY(nt_model_new_op(model, &identity, &copy));
     return nt_list_push(&c->in->rw->arena, copies, copy);
@@ -208,7 +214,8 @@ static nt_status bind_call(call *c, nt_net_graph *graph)
     if (op->n_inputs > function->inputs.count || op->n_outputs > function->outputs.count)
         return nt_fail(NT_ERR_GRAPH, "it has more inputs or outputs than its function");
     for (size_t i = 0; i < function->inputs.count; i++)
-        NT_TRY(nt_name_map_put(&c->renames, function->inputs.items[i], i < op->n_inputs ? op->inputs[i] : ""));
+        NT_TRY(
+            nt_name_map_put(&c->renames, function->inputs.items[i], i < op->n_inputs ? op->inputs[i] : ""));
     nt_list copies = { 0 };
     for (size_t i = 0; i < op->n_outputs; i++) {
         if (!*op->outputs[i])

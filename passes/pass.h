@@ -7,8 +7,8 @@
 
 /* Where one op goes. */
 typedef struct nt_decision {
-    const nt_backend *backend; /* NULL for the host */
-    const char *reason;        /* why it is on the host */
+    const nt_backend *backend;                     /* NULL for the host */
+    const char *reason;                            /* why it is on the host */
     const nt_net_graph *cut_bodies[NT_MAX_BODIES]; /* those of its graphs that are scopes */
 } nt_decision;
 
@@ -42,9 +42,9 @@ typedef struct nt_rewrite {
     size_t n_dumps;
     const nt_shape_hints *hints;
     const nt_blocklist *blocklist;
-    nt_lowered *lowered;    /* from bound shape inference on; the net as it was before it is fused */
-    nt_list backends; /* of nt_backend, by priority */
-    nt_list scopes; /* of nt_scope, the main one first; from the filter on */
+    nt_lowered *lowered; /* from bound shape inference on; the net as it was before it is fused */
+    nt_list backends;    /* of nt_backend, by priority */
+    nt_list scopes;      /* of nt_scope, the main one first; from the filter on */
 } nt_rewrite;
 
 nt_status nt_pass_take_hints(nt_rewrite *rw);

@@ -4,8 +4,8 @@
 
 #include "ir/model.h"
 
-/* A valid model with no Onnxifi ops, in SSA form, numbered and in order. With `remembers_cuts`, an op that was in an Onnxifi op has that as its detail->cut. Any other call of a
- * function is inlined. */
+/* A valid model with no Onnxifi ops, in SSA form, numbered and in order. With `remembers_cuts`, an op that
+ * was in an Onnxifi op has that as its detail->cut. Any other call of a function is inlined. */
 nt_status nt_model_flatten(nt_workspace *ws, nt_model *model, bool remembers_cuts, nt_model **flat);
 
 /* As nt_transform_with. */

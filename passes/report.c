@@ -34,7 +34,8 @@ static nt_status add_placement(nt_report *report, const nt_net_op *op, nt_placem
 }
 
 /* The ops of a nested graph that is not cut by itself go where the op that holds them does. */
-static nt_status add_nested(nt_report *report, const nt_net_op *op, const nt_decision *decision, nt_placement placement)
+static nt_status add_nested(nt_report *report, const nt_net_op *op, const nt_decision *decision,
+                            nt_placement placement)
 {
     if (placement.reason)
         placement.reason = "it is inside an op that stays on the host whole";
@@ -58,7 +59,8 @@ static nt_status add_vertex(nt_report *report, const nt_scope *scope, const nt_v
     nt_placement placement = { .place = NT_PLACE_PARTITION, .partition = report->n_partitions };
     if (!decision->backend) {
         bool is_folded = scope->lowered->ops[vertex->index].state == NT_OP_FOLDED;
-        placement = (nt_placement){ .place = is_folded ? NT_PLACE_FOLDED : NT_PLACE_HOST, .reason = decision->reason };
+        placement = (nt_placement){ .place = is_folded ? NT_PLACE_FOLDED : NT_PLACE_HOST,
+                                    .reason = decision->reason };
     }
     NT_TRY(add_placement(report, vertex->op, placement));
     return add_nested(report, vertex->op, decision, placement);
@@ -82,7 +84,8 @@ static nt_status name_variables(nt_report *report, const nt_lowered *lowered, co
 static nt_status add_partition(nt_report *report, const nt_lowered *lowered, const nt_stage *stage)
 {
     int64_t *positions = nt_arena_alloc(&report->arena, stage->vertices.count, sizeof *positions);
-    report->partitions = nt_arena_grow(&report->arena, report->partitions, report->n_partitions, sizeof(nt_partition));
+    report->partitions =
+        nt_arena_grow(&report->arena, report->partitions, report->n_partitions, sizeof(nt_partition));
     if (!positions || !report->partitions)
         return NT_ERR_MEMORY;
     for (size_t i = 0; i < stage->vertices.count; i++)

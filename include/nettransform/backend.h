@@ -250,8 +250,9 @@ static inline nt_status nt_call_reference(nt_call *call, const nt_node *node, co
     return call->host->api->call_reference(call, node, inputs, outputs);
 }
 
-/* Shapes and allocates call->outputs[index]. It is needed for, and only for, an output of a foreign node whose
- * rank in call->graph is NT_UNKNOWN, as it is when a size is neither a constant nor that of an input. */
+/* Shapes and allocates call->outputs[index]. It is needed for, and only for, an output of a foreign node
+ * whose rank in call->graph is NT_UNKNOWN, as it is when a size is neither a constant nor that of an input.
+ */
 static inline nt_status nt_call_allocate_output(nt_call *call, size_t index, nt_dtype dtype, int rank,
                                                 const int64_t *dims)
 {

@@ -41,8 +41,9 @@ typedef struct nt_value {
     const nt_quantization *quantization;
 } nt_value;
 
-/* A nested graph of ONNX's If, Loop or Scan. Its inputs are the parameters that it reads, and then the values that
- * it captures. Those are also the last inputs of the node, under the same names. Its sizes stay symbolic in a call. */
+/* A nested graph of ONNX's If, Loop or Scan. Its inputs are the parameters that it reads, and then the values
+ * that it captures. Those are also the last inputs of the node, under the same names. Its sizes stay symbolic
+ * in a call. */
 typedef struct nt_node_body {
     size_t struct_size;
     const char *attribute; /* "then_branch" */
@@ -58,8 +59,8 @@ struct nt_node {
     size_t index; /* its place in the graph's `nodes` */
 
     /* "Conv". An op that has no reference kernel is foreign: one that the library doesn't know, a call of a
-     * model-local function, or control flow. It comes as its file had it, and is called "DOMAIN::TYPE", where the
-     * formats' own domains are "ai.onnx" and "caffe2". */
+     * model-local function, or control flow. It comes as its file had it, and is called "DOMAIN::TYPE", where
+     * the formats' own domains are "ai.onnx" and "caffe2". */
     const char *op;
     bool is_foreign;
 

@@ -18,7 +18,8 @@ static nt_status list_region(nt_arena *arena, const nt_lowered *lowered, nt_regi
 }
 
 /* NULL for a port that the body doesn't use. */
-static const nt_value *find_value(const nt_lowered *lowered, const nt_subgraph *subgraph, const nt_net_port *port)
+static const nt_value *find_value(const nt_lowered *lowered, const nt_subgraph *subgraph,
+                                  const nt_net_port *port)
 {
     const nt_ir_value *value = nt_edge_value(lowered, nt_name_map_get(&lowered->flow.by_name, port->value));
     for (size_t i = 0; value && i < subgraph->values.count; i++) {
@@ -37,7 +38,8 @@ static const nt_value **find_values(nt_arena *arena, const nt_lowered *lowered, 
     return values;
 }
 
-static nt_status describe_body(nt_arena *arena, nt_host *host, const nt_body *body, const nt_node_body **result)
+static nt_status describe_body(nt_arena *arena, nt_host *host, const nt_body *body,
+                               const nt_node_body **result)
 {
     nt_region region;
     const nt_subgraph *subgraph = NULL;
@@ -46,7 +48,8 @@ static nt_status describe_body(nt_arena *arena, nt_host *host, const nt_body *bo
     nt_node_body described = { .struct_size = sizeof described,
                                .attribute = body->attribute,
                                .graph = &subgraph->graph,
-                               .parameters = find_values(arena, body->lowered, subgraph, &body->graph->inputs),
+                               .parameters =
+                                   find_values(arena, body->lowered, subgraph, &body->graph->inputs),
                                .n_parameters = body->graph->inputs.count,
                                .results = find_values(arena, body->lowered, subgraph, &body->graph->outputs),
                                .n_results = body->graph->outputs.count };

@@ -37,7 +37,8 @@ const bool *nt_find_deciding_values(nt_arena *arena, const nt_subgraph *compiled
 }
 
 /* Only a backend that failed to allocate a foreign node's output as it was typed can give it another rank. */
-static nt_status bind_input(nt_ir_value *value, const nt_value *compiled, const nt_view *input, bool is_deciding)
+static nt_status bind_input(nt_ir_value *value, const nt_value *compiled, const nt_view *input,
+                            bool is_deciding)
 {
     if (input->dtype != compiled->dtype || input->rank != compiled->rank)
         return nt_fail(NT_ERR_BACKEND, "'%s' came as %s%s, but must be %s of rank %d", compiled->name,

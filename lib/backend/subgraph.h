@@ -9,9 +9,9 @@
 /* Ops that run together. */
 typedef struct nt_region {
     const nt_lowered *lowered;
-    nt_list vertices; /* of nt_vertex, in order */
-    nt_list inputs;   /* of nt_edge, each once; never a constant */
-    nt_list outputs;  /* of nt_edge, each once */
+    nt_list vertices;  /* of nt_vertex, in order */
+    nt_list inputs;    /* of nt_edge, each once; never a constant */
+    nt_list outputs;   /* of nt_edge, each once */
     nt_list constants; /* of nt_edge: any that must be among the values even if no node reads them */
 } nt_region;
 

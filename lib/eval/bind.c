@@ -190,7 +190,8 @@ bool nt_is_sized_by_inputs(const nt_lowered *lowered, const nt_edge *edge)
     const nt_type *type = &nt_edge_value(lowered, edge)->type;
     bool is_sized = type->rank != NT_UNKNOWN;
     for (int axis = 0; is_sized && axis < type->rank; axis++)
-        is_sized = nt_dim_is_constant(type->dims[axis]) || is_size_of_an_input(lowered, edge->writer, type->dims[axis]);
+        is_sized = nt_dim_is_constant(type->dims[axis]) ||
+                   is_size_of_an_input(lowered, edge->writer, type->dims[axis]);
     return is_sized;
 }
 

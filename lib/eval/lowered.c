@@ -198,7 +198,8 @@ static nt_status lower_control(nt_lowered *lowered, nt_lowered_op *result)
     const nt_body *bodies = result->control->bodies;
     if (lowered->model->format == NT_FORMAT_CAFFE2)
         result->host_only = "Caffe2's control flow runs on the host";
-    else if (!can_offer_body(&bodies[0]) || !can_offer_body(&bodies[1]) || find_untyped_read(lowered, result->vertex))
+    else if (!can_offer_body(&bodies[0]) || !can_offer_body(&bodies[1]) ||
+             find_untyped_read(lowered, result->vertex))
         result->host_only = "its body needs the host";
     return add_foreign_node(lowered, result);
 }
@@ -206,7 +207,8 @@ static nt_status lower_control(nt_lowered *lowered, nt_lowered_op *result)
 static nt_status bind_arguments(const nt_lowered *lowered, const nt_vertex *call, nt_lowered *body)
 {
     for (size_t i = 0; i < call->n_reads; i++) {
-        const nt_edge *edge = call->reads[i] ? nt_name_map_get(&body->flow.by_name, call->reads[i]->name) : NULL;
+        const nt_edge *edge =
+            call->reads[i] ? nt_name_map_get(&body->flow.by_name, call->reads[i]->name) : NULL;
         if (edge)
             body->values[edge->index] = nt_edge_value(lowered, call->reads[i]);
     }
@@ -234,7 +236,8 @@ static nt_status lower_call(nt_lowered *lowered, nt_lowered_op *result)
         if (!edge)
             continue;
         NT_TRY(nt_bind_unknown(lowered, edge));
-        nt_edge_value(lowered, edge)->type = nt_edge_value(body, nt_name_map_get(&body->flow.by_name, edge->name))->type;
+        nt_edge_value(lowered, edge)->type =
+            nt_edge_value(body, nt_name_map_get(&body->flow.by_name, edge->name))->type;
     }
     return add_foreign_node(lowered, result);
 }

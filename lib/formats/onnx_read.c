@@ -142,7 +142,8 @@ static nt_status read_attribute(nt_reader *r, const NtOnnx__Attribute *m, nt_rea
     }
 }
 
-static nt_status note_reference(nt_reader *r, const NtOnnx__Attribute *m, size_t index, size_t count, nt_read_op *op)
+static nt_status note_reference(nt_reader *r, const NtOnnx__Attribute *m, size_t index, size_t count,
+                                nt_read_op *op)
 {
     if (!m->ref_attr_name)
         return NT_OK;
@@ -325,7 +326,8 @@ static nt_status read_function(nt_reader *r, const NtOnnx__Function *message)
                                .outputs = nt_list_of(message->output, message->n_output),
                                .defaults = &defaults->op };
     for (size_t i = 0; i < message->n_opset_import; i++)
-        NT_TRY(add_opset(r, &function->opsets, message->opset_import[i]->domain, message->opset_import[i]->version));
+        NT_TRY(add_opset(r, &function->opsets, message->opset_import[i]->domain,
+                         message->opset_import[i]->version));
     NT_TRY(read_attributes(r, message->attribute_proto, message->n_attribute_proto, defaults));
     NT_TRY(read_nodes(r, message->node, message->n_node, &function->ops));
     return nt_list_push(r->arena, &r->model->functions, function);

@@ -131,8 +131,10 @@ static nt_status rename_initializers(nt_writer *w, const nt_net_graph *graph, Nt
         NT_TRY(nt_list_push(w->arena, &dense, tensor));
     }
     for (size_t i = 0; i < m->n_sparse_initializer; i++) {
-        NtOnnx__SparseTensor *copy = nt_message_append(w->arena, &sparse, &nt_onnx__sparse_tensor__descriptor, m->sparse_initializer[i]);
-        NT_TRY(copy ? rename_tensor(w, graph->initializers.items[dense.count + i], &copy->values) : NT_ERR_MEMORY);
+        NtOnnx__SparseTensor *copy = nt_message_append(w->arena, &sparse, &nt_onnx__sparse_tensor__descriptor,
+                                                       m->sparse_initializer[i]);
+        NT_TRY(copy ? rename_tensor(w, graph->initializers.items[dense.count + i], &copy->values)
+                    : NT_ERR_MEMORY);
     }
     NT_SET_LIST(m, initializer, dense);
     NT_SET_LIST(m, sparse_initializer, sparse);
@@ -209,7 +211,8 @@ nt_status nt_onnx_add_attribute(nt_writer *w, nt_list *attributes, const nt_attr
     }
 }
 
-/* Of an attribute that was read, only the graphs can have changed, and the name if it was passed to a function. */
+/* Of an attribute that was read, only the graphs can have changed, and the name if it was passed to a
+ * function. */
 static nt_status add_read_attribute(nt_writer *w, nt_list *attributes, const nt_attr *attr, const void *file)
 {
     NtOnnx__Attribute *m = nt_message_append(w->arena, attributes, &nt_onnx__attribute__descriptor, file);
@@ -224,7 +227,8 @@ static nt_status write_attributes(nt_writer *w, const nt_net_op *op, NtOnnx__Nod
     nt_list attributes = { 0 };
     for (size_t i = 0; i < op->n_attrs; i++) {
         const void *file = op->detail->attr_files ? op->detail->attr_files[i] : NULL;
-        NT_TRY(file ? add_read_attribute(w, &attributes, &op->attrs[i], file) : nt_onnx_add_attribute(w, &attributes, &op->attrs[i]));
+        NT_TRY(file ? add_read_attribute(w, &attributes, &op->attrs[i], file)
+                    : nt_onnx_add_attribute(w, &attributes, &op->attrs[i]));
     }
     NT_SET_LIST(node, attribute, attributes);
     return NT_OK;

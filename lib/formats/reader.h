@@ -20,7 +20,8 @@ typedef struct nt_reader {
     nt_unpacker unpacker;
     nt_model *model;     /* NULL for a tensor file */
     nt_model_file *file; /* likewise */
-    nt_name_map *uncalled; /* the functions of ONNX cuts that no node has called yet; NULL where none may be */
+    nt_name_map
+        *uncalled; /* the functions of ONNX cuts that no node has called yet; NULL where none may be */
 } nt_reader;
 
 /* `mapping` may be NULL, and then all is copied. */

@@ -14,11 +14,11 @@ typedef struct nt_writer {
     const nt_model *model;
     const nt_model_file *file; /* never NULL; zeroed for a net that wasn't read */
 
-    nt_list cuts;       /* the model's Onnxifi ops, at any depth */
-    bool keeps_cuts;    /* they are the file's own, so its messages for them still hold */
-    nt_list markers;    /* of nt_marker */
-    nt_list free_names; /* of nt_free_name, in order of first use */
-    nt_name_map hints;  /* of nt_port */
+    nt_list cuts;                /* the model's Onnxifi ops, at any depth */
+    bool keeps_cuts;             /* they are the file's own, so its messages for them still hold */
+    nt_list markers;             /* of nt_marker */
+    nt_list free_names;          /* of nt_free_name, in order of first use */
+    nt_name_map hints;           /* of nt_port */
     struct nt_onnx_writer *onnx; /* while an ONNX model is written */
 } nt_writer;
 

@@ -54,7 +54,7 @@ struct nt_ir_node {
     size_t n_attrs;
     const nt_net_op *source;
     const struct nt_control *control; /* of a foreign node that has nested graphs */
-    bool is_folded; /* its outputs are constants */
+    bool is_folded;                   /* its outputs are constants */
 };
 
 struct nt_ir_graph {

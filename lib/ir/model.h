@@ -98,7 +98,7 @@ typedef struct nt_model {
 
     nt_format format;
     nt_net_graph graph;
-    nt_list opsets; /* of nt_opset */
+    nt_list opsets;    /* of nt_opset */
     nt_list functions; /* of nt_function; never edited */
     const void *file;
 

@@ -81,7 +81,8 @@ static bool may_extend(const nt_schedule *s, const nt_segment *last, const nt_ve
 {
     const nt_vertex *first = last->region.vertices.items[0];
     return last->kind == kind && kind != NT_SEGMENT_NEEDS_SIZES && kind != NT_SEGMENT_CONTROL &&
-           first->op->detail->cut == vertex->op->detail->cut && !s->lowered->ops[first->index].is_shaped_by_data &&
+           first->op->detail->cut == vertex->op->detail->cut &&
+           !s->lowered->ops[first->index].is_shaped_by_data &&
            !s->lowered->ops[vertex->index].is_shaped_by_data;
 }
 

@@ -5,7 +5,8 @@
 #define TYPE(number, dims) "type { tensor_type { elem_type: " #number " shape { " dims " } } }"
 #define ROW TYPE(1, "dim { dim_value: 2 }")
 #define PORT(role, name, type) role " { name: '" name "' " type " }"
-#define NODE(output, type, inputs, rest) "node { output: " output " op_type: '" type "' input: " inputs " " rest " }"
+#define NODE(output, type, inputs, rest)                                                                     \
+    "node { output: " output " op_type: '" type "' input: " inputs " " rest " }"
 #define HEADER "ir_version: 10 opset_import { version: 21 } opset_import { domain: 'mine' version: 1 }"
 
 /* clang-format off */
@@ -183,12 +184,14 @@ START_TEST(a_call_is_offered_whole_and_inlined_if_refused)
     ck_assert_uint_eq(backend.runs, 1);
 }
 
-static nt_status use_model(nt_workspace *ws, const char *text, nt_net **net, nt_predictor **predictor, nt_binding *output)
+static nt_status use_model(nt_workspace *ws, const char *text, nt_net **net, nt_predictor **predictor,
+                           nt_binding *output)
 {
     NT_TRY(load(ws, text, net));
     NT_TRY(nt_transform(ws, *net, NULL, NULL));
     NT_TRY(nt_predictor_create(ws, *net, NULL, predictor));
-    nt_binding inputs[] = { { "x", tensor_of(f, "2", FLOATS(-1, 2)) }, { "n", tensor_of(f, "int64", INT64S(9)) } };
+    nt_binding inputs[] = { { "x", tensor_of(f, "2", FLOATS(-1, 2)) },
+                            { "n", tensor_of(f, "int64", INT64S(9)) } };
     return nt_predictor_run(*predictor, inputs, nt_predictor_input_count(*predictor), output, 1, NULL);
 }
 
@@ -199,7 +202,8 @@ static nt_status use_with(const nt_allocator *allocator, void *text)
     nt_net *net = NULL;
     nt_predictor *predictor = NULL;
     nt_binding output = { 0 };
-    nt_status status = nt_context_create(&(nt_context_config){ .struct_size = sizeof(nt_context_config), .allocator = allocator }, &ctx);
+    nt_status status = nt_context_create(
+        &(nt_context_config){ .struct_size = sizeof(nt_context_config), .allocator = allocator }, &ctx);
     if (status == NT_OK)
         status = test_backend_register(ctx, &backend);
     if (status == NT_OK)
