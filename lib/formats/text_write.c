@@ -12,7 +12,7 @@
 #include "base/error.h"
 
 enum {
-    NUMBER_SIZE = 32
+    NUMBER_SIZE = 40
 };
 
 bool nt_is_text_path(const char *path)

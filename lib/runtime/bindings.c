@@ -143,6 +143,28 @@ static nt_status bind_output(const nt_predictor *p, const nt_binding *binding, s
     return NT_OK;
 }
 
+/* Callers size their buffers by the ports, so no result may break what was inferred of it. */
+static nt_status check_results(const nt_predictor *p, const nt_frame *frame)
+{
+    for (size_t i = 0; i < p->outputs.count; i++) {
+        const nt_port *port = &p->outputs.ports[i];
+        if (!frame->outputs[i])
+            continue;
+        const nt_view *view = &frame->outputs[i]->view;
+        bool agrees = (port->dtype == NT_UNDEFINED || port->dtype == view->dtype) &&
+                      (port->rank == NT_UNKNOWN || port->rank == view->rank);
+        for (int axis = 0; agrees && axis < port->rank; axis++)
+            agrees = port->dims[axis] == NT_UNKNOWN
+                         ? port->bounds[axis] == NT_UNKNOWN || view->dims[axis] <= port->bounds[axis]
+                         : view->dims[axis] == port->dims[axis];
+        if (!agrees)
+            return nt_fail(NT_ERR_SHAPE, "output '%s' came to %s%s, but was inferred to be %s", port->name,
+                           nt_dtype_name(view->dtype), nt_shape_format(view->rank, view->dims).text,
+                           nt_port_format(port).text);
+    }
+    return NT_OK;
+}
+
 /* Gives the caller the tensors that were made for these bindings, or after a failure releases them. */
 static void hand_over(const nt_predictor *p, const nt_frame *frame, nt_binding *bindings, size_t count,
                       bool is_done)
@@ -179,6 +201,8 @@ nt_status nt_predictor_run(nt_predictor *predictor, const nt_binding *inputs, si
     }
     if (status == NT_OK)
         status = nt_frame_execute(predictor->schedule, frame, &run);
+    if (status == NT_OK)
+        status = check_results(predictor, frame);
     hand_over(predictor, frame, outputs, n_bound, status == NT_OK);
     nt_frame_put_back(predictor->schedule, frame);
     return status;

@@ -24,5 +24,10 @@ def check_saved_cut(model: Path, cases: Sequence[Case], *flags: harness.Argument
         session = onnx_runtime.open_session(saved)
         for case in cases:
             harness.assert_all_close(session.run(None, dict(case.inputs)), case.expected)
-        assert check_one_predictor(saved, cases, "--as-saved") == len(report["partitions"])
+        cut = onnx.load(saved, load_external_data=False)
+        assert sum(function.domain == "nettransform" for function in cut.functions) == len(
+            report["partitions"]
+        )
+        outermost = sum(node.domain == "nettransform" for node in cut.graph.node)
+        assert check_one_predictor(saved, cases, "--as-saved") == outermost
     return report
