@@ -136,7 +136,7 @@ static nt_status export_onnx(nt_rewrite *rw, nt_model *model, const nt_options *
     NT_TRY(flatten_and_inline(rw));
     NT_TRY(nt_pass_keep_fp16(rw));
     NT_TRY(nt_pass_bound_shapes(rw));
-    return nt_export_file(rw->lowered, path);
+    return nt_export_file(rw->lowered, &rw->env.settings, path);
 }
 
 nt_status nt_model_export(nt_workspace *ws, nt_model *model, const nt_shape_hints *hints,

@@ -26,6 +26,16 @@ typedef struct nt_source {
 NT_API nt_status nt_net_load_from(nt_workspace *ws, const nt_source *model, const nt_source *init,
                                   const nt_options *options, nt_net **net);
 
+/* Gives the whole of the data file that an ONNX model calls `location`, as a uint8 tensor in host memory. The
+ * library takes over that reference, and weights point into the tensor. The path is never absolute, and has
+ * no "..". */
+typedef nt_status (*nt_data_resolver)(void *user, const char *location, nt_tensor **content);
+
+/* Loads a model whose external data comes from `resolve`, and not from its folder. That is called once for
+ * each location, before this returns. `options` may be NULL. */
+NT_API nt_status nt_net_load_resolving(nt_workspace *ws, const nt_source *model, nt_data_resolver resolve,
+                                       void *user, const nt_options *options, nt_net **net);
+
 /* Saves in the net's own format, with the weights that `ws` now holds. A Caffe2 net's weights go to
  * `init_path`, or nowhere if that is NULL; for an ONNX model it must be NULL. A file is replaced whole or not
  * at all, and is protobuf text if its name ends in .pbtxt, .prototxt, .pb_txt, .textproto or .txtpb. */

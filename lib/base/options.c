@@ -125,6 +125,11 @@ static const option table[NT_OPTION_COUNT] = {
         .info = INFO("mmap", "0|1", "1", "Map model files; 0 reads them, so they may be overwritten while in use"),
         .kind = OPTION_CHOICE,
     },
+    [NT_OPTION_EXTERNAL_DATA] = {
+        .info = INFO("external_data", "auto|always|never", "auto",
+                     "When a saved or exported ONNX model puts its large weights in a data file"),
+        .kind = OPTION_CHOICE,
+    },
     [NT_OPTION_CPU_ISA] = {
         .info = INFO("cpu.isa", "auto|baseline|avx2|avx512|neon", "auto",
                      "The instruction set of the cpu backend's kernels"),

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "formats/export_builder.h"
-#include "formats/output.h"
+#include "formats/onnx_file.h"
 
 /* A value that is an input, or that the outputs need. */
 typedef struct slot {
@@ -371,7 +371,8 @@ nt_status nt_export_check_op(const nt_lowered *lowered, const nt_vertex *vertex)
     return status;
 }
 
-static nt_status write_file(nt_arena *arena, const nt_lowered *lowered, const char *path)
+static nt_status write_file(nt_arena *arena, const nt_lowered *lowered, const nt_settings *settings,
+                            const char *path)
 {
     const nt_flow *flow = &lowered->flow;
     nt_export_spec spec = { .name = lowered->model->graph.name,
@@ -381,14 +382,14 @@ static nt_status write_file(nt_arena *arena, const nt_lowered *lowered, const ch
         NT_TRY(nt_list_push(arena, &spec.vertices, &flow->vertices[i]));
     nt_output output = { .path = path };
     NT_TRY(nt_export_part(arena, lowered, &spec, &output.message));
-    return nt_write_outputs(arena, &output, 1);
+    return nt_onnx_write_files(arena, lowered->model, settings, output);
 }
 
-nt_status nt_export_file(const nt_lowered *lowered, const char *path)
+nt_status nt_export_file(const nt_lowered *lowered, const nt_settings *settings, const char *path)
 {
     nt_arena arena;
     nt_arena_init(&arena, &lowered->graph->arena.allocator);
-    nt_status status = write_file(&arena, lowered, path);
+    nt_status status = write_file(&arena, lowered, settings, path);
     nt_arena_clear(&arena);
     return status;
 }

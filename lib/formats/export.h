@@ -4,6 +4,7 @@
 
 #include <protobuf-c/protobuf-c.h>
 
+#include "base/options.h"
 #include "eval/lowered.h"
 
 enum {
@@ -31,6 +32,6 @@ nt_status nt_export_part_bytes(nt_arena *arena, const nt_lowered *lowered, const
 nt_status nt_export_check_op(const nt_lowered *lowered, const nt_vertex *vertex);
 
 /* The whole net, with its weights. The file is written whole or not at all. */
-nt_status nt_export_file(const nt_lowered *lowered, const char *path);
+nt_status nt_export_file(const nt_lowered *lowered, const nt_settings *settings, const char *path);
 
 #endif

@@ -138,6 +138,27 @@ nt_status nt_input_open(const nt_allocator *allocator, const nt_source *source, 
     return NT_OK;
 }
 
+static nt_status take_buffer(nt_input *input, nt_tensor **content)
+{
+    nt_tensor_memory memory = { .data = input->buffer, .capacity = input->bytes.size };
+    int64_t size = (int64_t)input->bytes.size;
+    NT_TRY(nt_tensor_borrow(input->allocator, NT_UINT8, 1, &size, &memory, content));
+    (*content)->owns_data = true;
+    input->buffer = NULL;
+    return NT_OK;
+}
+
+nt_status nt_file_content(const nt_allocator *allocator, const char *path, bool may_map, nt_tensor **content)
+{
+    nt_input input = { .allocator = allocator };
+    nt_status status = open_path(&input, path, may_map);
+    *content = nt_tensor_retain(input.mapping);
+    if (status == NT_OK && !input.mapping)
+        status = take_buffer(&input, content);
+    nt_input_close(&input);
+    return status;
+}
+
 void nt_input_close(nt_input *input)
 {
     if (input->mapping) {

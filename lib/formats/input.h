@@ -40,6 +40,9 @@ nt_status nt_input_open(const nt_allocator *allocator, const nt_source *source, 
 /* A zeroed input is fine, and so is one that failed to open. */
 void nt_input_close(nt_input *input);
 
+/* A whole file, which may be empty, as a uint8 tensor. */
+nt_status nt_file_content(const nt_allocator *allocator, const char *path, bool may_map, nt_tensor **content);
+
 /* Fails with NT_ERR_IO and "ACTION: " followed by the text for errno. */
 nt_status nt_fail_errno(const char *action);
 

@@ -7,12 +7,12 @@
 #include "formats/caffe2.h"
 #include "formats/identify.h"
 #include "formats/onnx.h"
-#include "formats/output.h"
+#include "formats/onnx_file.h"
 #include "formats/text.h"
 
 typedef struct loader {
     nt_context *ctx;
-    bool may_map;
+    nt_data_finder finder;
     const char *weight_names;
     nt_arena scratch;
     nt_input input; /* the source that is being read */
@@ -31,7 +31,7 @@ static nt_status naming(const nt_source *source, const char *role, nt_status sta
 static nt_status open_source(loader *l, const nt_source *source, nt_identity *identity)
 {
     nt_input_close(&l->input);
-    NT_TRY(nt_input_open(&l->ctx->allocator, source, l->may_map, &l->input));
+    NT_TRY(nt_input_open(&l->ctx->allocator, source, l->finder.may_map, &l->input));
     *identity = nt_identify(l->input.bytes);
     return NT_OK;
 }
@@ -41,6 +41,7 @@ static nt_reader start_reading(loader *l)
     nt_reader reader = nt_reader_create(&l->model->arena, &l->scratch, l->input.mapping);
     reader.model = l->model;
     reader.file = l->file;
+    reader.finder = &l->finder;
     return reader;
 }
 
@@ -128,7 +129,8 @@ static nt_status load(loader *l, nt_workspace *ws, const nt_source *model, const
 {
     nt_settings settings;
     NT_TRY(nt_settings_resolve(l->ctx, options, &l->scratch, &settings));
-    l->may_map = settings.number[NT_OPTION_MMAP] != 0;
+    l->finder.may_map = settings.number[NT_OPTION_MMAP] != 0;
+    l->finder.model_path = model->data ? NULL : model->path;
     l->weight_names = settings.text[NT_OPTION_WEIGHT_NAMES];
     NT_TRY(naming(model, "model", read_model(l, model, init != NULL)));
     if (init)
@@ -150,14 +152,10 @@ static nt_status load(loader *l, nt_workspace *ws, const nt_source *model, const
     return NT_OK;
 }
 
-nt_status nt_net_load_from(nt_workspace *ws, const nt_source *model, const nt_source *init,
-                           const nt_options *options, nt_net **net)
+static nt_status run_loader(nt_workspace *ws, const nt_source *model, const nt_source *init,
+                            nt_data_finder finder, const nt_options *options, nt_net **net)
 {
-    NT_REQUIRE(net);
-    *net = NULL;
-    NT_REQUIRE(ws);
-    NT_REQUIRE(model);
-    loader l = { .ctx = nt_workspace_context(ws) };
+    loader l = { .ctx = nt_workspace_context(ws), .finder = finder };
     nt_arena_init(&l.scratch, &l.ctx->allocator);
     nt_status status = load(&l, ws, model, init, options, net);
     nt_input_close(&l.input);
@@ -165,6 +163,27 @@ nt_status nt_net_load_from(nt_workspace *ws, const nt_source *model, const nt_so
         nt_model_release(l.model);
     nt_arena_clear(&l.scratch);
     return status;
+}
+
+nt_status nt_net_load_from(nt_workspace *ws, const nt_source *model, const nt_source *init,
+                           const nt_options *options, nt_net **net)
+{
+    NT_REQUIRE(net);
+    *net = NULL;
+    NT_REQUIRE(ws);
+    NT_REQUIRE(model);
+    return run_loader(ws, model, init, (nt_data_finder){ 0 }, options, net);
+}
+
+nt_status nt_net_load_resolving(nt_workspace *ws, const nt_source *model, nt_data_resolver resolve,
+                                void *user, const nt_options *options, nt_net **net)
+{
+    NT_REQUIRE(net);
+    *net = NULL;
+    NT_REQUIRE(ws);
+    NT_REQUIRE(model);
+    NT_REQUIRE(resolve);
+    return run_loader(ws, model, NULL, (nt_data_finder){ .resolve = resolve, .user = user }, options, net);
 }
 
 nt_status nt_net_load(nt_workspace *ws, const char *path, nt_net **net)
@@ -192,6 +211,11 @@ static nt_status save(nt_arena *arena, nt_workspace *ws, const nt_model *model, 
                          : nt_caffe2_write(&writer, &outputs[0].message);
     if (status != NT_OK)
         return nt_error_wrap(status, "%s", path);
+    if (is_onnx) {
+        nt_settings settings;
+        NT_TRY(nt_settings_resolve(nt_workspace_context(ws), NULL, arena, &settings));
+        return nt_onnx_write_files(arena, model, &settings, outputs[0]);
+    }
     status = init_path ? nt_caffe2_write_init(&writer, &outputs[1].message) : NT_OK;
     if (status != NT_OK)
         return nt_error_wrap(status, "%s", init_path);

@@ -26,13 +26,30 @@ static nt_stored_data find_data(const NtOnnx__Tensor *m, nt_dtype dtype)
     }
 }
 
+static nt_status read_external(nt_reader *r, const NtOnnx__Tensor *message, nt_tensor **tensor)
+{
+    if (!r->file)
+        return nt_fail(NT_ERR_UNSUPPORTED, "it has external data, which only a model's tensors may");
+    nt_data_range range;
+    NT_TRY(nt_data_range_find(r->arena, &r->file->data_files, r->finder, message, &range));
+    if (!nt_onnx_is_readable(message))
+        return NT_OK;
+    nt_dtype dtype = (nt_dtype)message->data_type;
+    if (dtype == NT_BOOL) { /* any byte but 0 has to become 1 */
+        nt_stored_data data = { range.bytes.data, range.bytes.size, 1, 1 };
+        return nt_read_tensor_data(r, dtype, message->n_dims, message->dims, data, tensor);
+    }
+    NT_TRY(nt_tensor_part(range.file->content, range.bytes.data, dtype, (int)message->n_dims, message->dims,
+                          tensor));
+    return nt_arena_keep_tensor(r->arena, *tensor);
+}
+
 static nt_status read_elements(nt_reader *r, const NtOnnx__Tensor *message, nt_tensor **tensor)
 {
-    if (message->data_location == NT_ONNX__TENSOR__LOCATION__EXTERNAL)
-        return nt_fail(NT_ERR_UNSUPPORTED, "it is stored as external data, which is not supported; "
-                                           "save the model as a single file");
     if (message->data_type <= NT_UNDEFINED)
         return nt_fail(NT_ERR_FORMAT, "it has no element type");
+    if (nt_onnx_is_external(message))
+        return read_external(r, message, tensor);
     nt_dtype dtype = (nt_dtype)message->data_type;
     if (nt_dtype_describe(dtype).bits == 0 || message->n_dims > NT_MAX_RANK || message->segment)
         return NT_OK;

@@ -21,6 +21,7 @@ enum {
 typedef struct destination {
     char path[PATH_MAX];      /* with links resolved, so that a link stays one */
     char temporary[PATH_MAX]; /* "" unless that file exists */
+    char backup[PATH_MAX];    /* likewise: a second name for the file that is replaced */
     bool exists;
     struct stat info;
 } destination;
@@ -73,6 +74,8 @@ static void write_content(stream *s, const nt_output *output)
         protobuf_c_message_pack_to_buffer(output->message, &s->base);
     append(&s->base, output->header.size, output->header.data);
     append(&s->base, output->data.size, output->data.data);
+    for (size_t i = 0; i < output->n_pieces; i++)
+        append(&s->base, output->pieces[i].size, output->pieces[i].data);
     flush(s);
 }
 
@@ -198,9 +201,42 @@ static nt_status commit(destination *to)
     return NT_OK;
 }
 
+/* On a file system without hard links there is none. */
+static void make_backup(destination *to)
+{
+    if (!to->exists || !*to->temporary)
+        return;
+    int length = snprintf(to->backup, sizeof to->backup, "%s.old", to->temporary);
+    if (length >= PATH_MAX || link(to->path, to->backup) != 0)
+        *to->backup = '\0';
+}
+
+static void put_back(const destination *to)
+{
+    if (*to->backup)
+        rename(to->backup, to->path);
+    else if (!to->exists)
+        unlink(to->path);
+}
+
 static nt_status naming(const nt_output *output, nt_status status)
 {
     return status == NT_OK ? NT_OK : nt_error_wrap(status, "%s", output->path);
+}
+
+static nt_status commit_all(const nt_output *outputs, destination *to, size_t count)
+{
+    for (size_t i = 0; i + 1 < count; i++)
+        make_backup(&to[i]);
+    for (size_t i = 0; i < count; i++) {
+        nt_status status = commit(&to[i]);
+        if (status == NT_OK)
+            continue;
+        for (size_t done = 0; done < i; done++)
+            put_back(&to[done]);
+        return naming(&outputs[i], status);
+    }
+    return NT_OK;
 }
 
 nt_status nt_write_outputs(nt_arena *scratch, const nt_output *outputs, size_t count)
@@ -212,12 +248,14 @@ nt_status nt_write_outputs(nt_arena *scratch, const nt_output *outputs, size_t c
         status = naming(&outputs[i], prepare(scratch, &outputs[i], to, i));
     for (size_t i = 0; i < count && status == NT_OK; i++)
         status = naming(&outputs[i], write_one(&outputs[i], &to[i], buffer));
-    for (size_t i = 0; i < count && status == NT_OK; i++)
-        status = naming(&outputs[i], commit(&to[i]));
+    if (status == NT_OK)
+        status = commit_all(outputs, to, count);
 
     for (size_t i = 0; to && i < count; i++) {
         if (*to[i].temporary)
             unlink(to[i].temporary);
+        if (*to[i].backup)
+            unlink(to[i].backup);
     }
     nt_free(&scratch->allocator, buffer);
     return status;

@@ -2,6 +2,7 @@
 #ifndef NT_FORMATS_READER_H
 #define NT_FORMATS_READER_H
 
+#include "formats/data_files.h"
 #include "formats/markers.h"
 #include "formats/unpack.h"
 
@@ -12,6 +13,7 @@ typedef struct nt_model_file {
     bool has_markers;         /* a cut that Caffe2 saved has none */
     const nt_net_graph *init; /* a Caffe2 net's init net, with the weights as initializers; or NULL */
     nt_list placeholders;     /* of nt_named_tensor: its other results, which stand in for inputs */
+    nt_data_files data_files;
 } nt_model_file;
 
 typedef struct nt_reader {
@@ -22,6 +24,7 @@ typedef struct nt_reader {
     nt_model_file *file; /* likewise */
     nt_name_map
         *uncalled; /* the functions of ONNX cuts that no node has called yet; NULL where none may be */
+    const nt_data_finder *finder;
 } nt_reader;
 
 /* `mapping` may be NULL, and then all is copied. */
@@ -74,7 +77,7 @@ typedef struct nt_stored_data {
     size_t used_size; /* the low bytes of each item that count: a float16 comes in an int32 */
 } nt_stored_data;
 
-/* Checks the data against the shape. The arena keeps the tensor, which is misaligned only if it is mapped. */
+/* Checks the data against the shape. The arena keeps the tensor, which may be misaligned. */
 nt_status nt_read_tensor_data(nt_reader *r, nt_dtype dtype, size_t rank, const int64_t *dims,
                               nt_stored_data data, nt_tensor **tensor);
 

@@ -186,9 +186,18 @@ nt_status nt_tensor_alias(nt_tensor *base, nt_dtype dtype, int rank, const int64
     if (bytes != bytes_of(&base->view))
         return nt_fail(NT_ERR_SHAPE, "%s %s takes %zu bytes, but the data has %zu", nt_dtype_name(dtype),
                        nt_shape_format(rank, dims).text, bytes, bytes_of(&base->view));
+    return nt_tensor_part(base, base->view.data, dtype, rank, dims, tensor);
+}
+
+nt_status nt_tensor_part(nt_tensor *base, const void *data, nt_dtype dtype, int rank, const int64_t *dims,
+                         nt_tensor **tensor)
+{
+    *tensor = NULL;
+    size_t bytes = 0;
+    NT_TRY(nt_shape_measure(dtype, rank, dims, NULL, &bytes));
     /* Holding the first owner keeps a chain of aliases from recursing when it is released. */
     nt_tensor *owner = base->release == release_base ? base->release_user : base;
-    nt_tensor_memory memory = { .data = base->view.data,
+    nt_tensor_memory memory = { .data = (void *)data,
                                 .capacity = bytes,
                                 .location = base->view.location,
                                 .release = release_base,

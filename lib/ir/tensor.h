@@ -63,6 +63,10 @@ nt_status nt_tensor_borrow(const nt_allocator *allocator, nt_dtype dtype, int ra
 /* The same bytes under another type or shape, without a copy; it keeps `base` alive. The sizes must agree. */
 nt_status nt_tensor_alias(nt_tensor *base, nt_dtype dtype, int rank, const int64_t *dims, nt_tensor **tensor);
 
+/* The same for some of the bytes, from `data` on. The caller has checked that `base` holds them. */
+nt_status nt_tensor_part(nt_tensor *base, const void *data, nt_dtype dtype, int rank, const int64_t *dims,
+                         nt_tensor **tensor);
+
 /* A new reference to `tensor` if its data is aligned, and otherwise to an aligned copy. */
 nt_status nt_tensor_aligned(nt_tensor *tensor, nt_tensor **aligned);
 

@@ -89,9 +89,9 @@ static const struct {
     { "5{ 2:1 4:1.0 }", NT_ERR_FORMAT, "initializer has no name" },
     { "15{ 3:4 }", NT_ERR_FORMAT, "initializer has no name" },
     { "5{ 2:1 4:1.0 8:'w' } 5{ 2:1 4:1.0 8:'w' }", NT_ERR_FORMAT, "two initializers called 'w'" },
-    { "5{ 2:1 8:'w' 13{ 1:'location' 2:'w.bin' } 14:1 }", NT_ERR_UNSUPPORTED,
-      "'w': it is stored as external" },
-    { "15{ 1{ 2:1 8:'w' 14:1 } }", NT_ERR_UNSUPPORTED, "external data" },
+    { "5{ 2:1 8:'w' 13{ 1:'location' 2:'w.bin' } 14:1 }", NT_ERR_ARGUMENT,
+      "'w': data file 'w.bin': a model in memory has no folder" },
+    { "15{ 1{ 2:1 8:'w' 14:1 } }", NT_ERR_FORMAT, "no valid location" },
 };
 
 START_TEST(names_the_fault_in_a_graph)

@@ -85,7 +85,7 @@ START_TEST(refuses_what_a_format_cannot_hold)
 }
 END_TEST
 
-START_TEST(refuses_more_than_2_gb)
+START_TEST(refuses_more_than_2_gb_in_one_file)
 {
     const int64_t size = INT32_MAX;
     fixture *f = begin_with_sample(NT_FORMAT_ONNX);
@@ -97,6 +97,7 @@ START_TEST(refuses_more_than_2_gb)
     assert_ok(nt_tensor_wrap(f->ctx, NT_UINT8, 1, &size, unreadable, &huge));
     add_weight(f, "w", huge);
     nt_tensor_release(huge);
+    assert_ok(nt_context_set_option(f->ctx, "external_data", "never"));
     assert_fails(nt_net_save(f->ws, f->net, text_of(f, "%s/m", folder), NULL), NT_ERR_UNSUPPORTED, "2 GB");
     ck_assert_uint_eq(count_files(folder), 0);
     fixture_end(f);
@@ -248,7 +249,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, saves_what_the_workspace_holds, 0, 2);
     tcase_add_test(tests, keeps_a_fill_that_another_weight_needs);
     tcase_add_test(tests, refuses_what_a_format_cannot_hold);
-    tcase_add_test(tests, refuses_more_than_2_gb);
+    tcase_add_test(tests, refuses_more_than_2_gb_in_one_file);
     tcase_add_loop_test(tests, streams_weights_without_a_copy, 0, 2);
     tcase_add_test(tests, replaces_the_mapped_source_through_a_link);
     tcase_add_test(tests, replaces_neither_file_if_one_fails);
