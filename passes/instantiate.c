@@ -16,8 +16,14 @@ typedef struct instantiator {
     nt_model *model;
     nt_name_map functions;
     nt_names names;
+    nt_name_map sizes; /* of counted, by function */
     size_t n_ops;
 } instantiator;
+
+typedef struct counted {
+    const nt_function *function;
+    size_t count; /* of the ops that it stands for */
+} counted;
 
 typedef struct call {
     instantiator *in;
@@ -54,6 +60,34 @@ static nt_status find_function(const instantiator *in, const nt_net_op *op, cons
     const char *key = key_of(&in->rw->arena, op->domain, op->type, op->detail->overload);
     *function = key && !nt_onnx_lowering(op->domain, op->type) ? nt_name_map_get(&in->functions, key) : NULL;
     return key ? NT_OK : NT_ERR_MEMORY;
+}
+
+static nt_status fail_too_many(void)
+{
+    return nt_fail(NT_ERR_UNSUPPORTED, "the model's functions stand for more than %d ops",
+                   MAX_INSTANTIATED_OPS);
+}
+
+/* Counts without copying, so that too many are refused at once. Recursion is left for the copying to name. */
+static nt_status count_ops(instantiator *in, const nt_function *function, int depth, size_t *total)
+{
+    counted *known = nt_name_map_get_bytes(&in->sizes, (const void *)&function, sizeof(nt_function *));
+    if (!known && depth < MAX_CALL_DEPTH) {
+        known = nt_arena_copy(&in->rw->arena, &(counted){ .function = function }, 1, sizeof *known);
+        NT_TRY(known ? nt_name_map_put_bytes(&in->sizes, (const void *)&known->function,
+                                             sizeof(nt_function *), known)
+                     : NT_ERR_MEMORY);
+        size_t count = function->ops.count;
+        for (size_t i = 0; i < function->ops.count; i++) {
+            const nt_function *callee = NULL;
+            NT_TRY(find_function(in, function->ops.items[i], &callee));
+            if (callee)
+                NT_TRY(count_ops(in, callee, depth + 1, &count));
+        }
+        known->count = count;
+    }
+    *total += known ? known->count : 0;
+    return *total > MAX_INSTANTIATED_OPS ? fail_too_many() : NT_OK;
 }
 
 static nt_status rename_value(call *c, const char **name)
@@ -167,8 +201,7 @@ static nt_status instantiate(instantiator *in, const call *caller, nt_list *ops,
 static nt_status bind_op(call *c, nt_list *ops, size_t index)
 {
     if (++c->in->n_ops > MAX_INSTANTIATED_OPS)
-        return nt_fail(NT_ERR_UNSUPPORTED, "the model's functions stand for more than %d ops",
-                       MAX_INSTANTIATED_OPS);
+        return fail_too_many();
     nt_op_draft *draft = NULL;
     NT_TRY(nt_model_edit_op(c->in->model, ops, index, &draft));
     draft->op.net_pos = NT_UNKNOWN;
@@ -255,6 +288,8 @@ static nt_status instantiate(instantiator *in, const call *caller, nt_list *ops,
     }
     if (caller && caller->depth == MAX_CALL_DEPTH)
         return nt_fail(NT_ERR_UNSUPPORTED, "calls of functions nest more than %d deep", MAX_CALL_DEPTH);
+    if (!caller)
+        NT_TRY(count_ops(in, function, 0, &(size_t){ in->n_ops }));
 
     nt_op_draft *draft = NULL;
     NT_TRY(nt_model_edit_op(in->model, ops, index, &draft));
@@ -275,7 +310,9 @@ nt_status nt_pass_instantiate(nt_rewrite *rw)
 {
     if (rw->model->functions.count == 0)
         return NT_OK;
-    instantiator in = { .rw = rw, .model = rw->model, .functions = { .arena = &rw->arena } };
+    instantiator in = {
+        .rw = rw, .model = rw->model, .functions = { .arena = &rw->arena }, .sizes = { .arena = &rw->arena }
+    };
     NT_TRY(index_functions(&in));
     NT_TRY(nt_names_collect(&rw->arena, rw->model, &in.names));
     for (size_t g = 0; g < rw->graphs.count; g++) {
