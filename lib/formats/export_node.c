@@ -4,6 +4,7 @@
 
 #include "base/checked.h"
 #include "base/error.h"
+#include "formats/export.h"
 #include "formats/export_builder.h"
 #include "lower/lower.h"
 
@@ -369,12 +370,19 @@ static void write_standard(nt_builder *b, const nt_named_node *named)
             &result, 1);
 }
 
+static bool is_newer_than_opset(const char *op)
+{
+    return strcmp(op, "BitCast") == 0 || strcmp(op, "CumProd") == 0 || strcmp(op, "TensorScatter") == 0;
+}
+
 void nt_export_node(nt_builder *b, const nt_named_node *named)
 {
     const char *op = named->node->op_name;
     if (nt_export_expansion(b, named))
         return;
-    if (nt_onnx_lowering(NULL, op))
+    if (is_newer_than_opset(op))
+        nt_build_check(b, nt_fail(NT_ERR_UNSUPPORTED, "opset %d has no %s", NT_EXPORT_OPSET, op));
+    else if (nt_onnx_lowering(NULL, op))
         write_standard(b, named);
     else
         nt_build_check(b, nt_fail(NT_ERR_UNSUPPORTED, "ONNX has nothing that expresses %s", op));

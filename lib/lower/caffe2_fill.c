@@ -1,6 +1,7 @@
 /* Caffe2's fills, which make the weights of an init net. */
 #include <math.h>
 
+#include "base/random.h"
 #include "lower/caffe2.h"
 
 /* The argument `shape`; or else the first input's shape or contents, and then `extra_shape`. */
@@ -171,16 +172,6 @@ static uint64_t seed_from_name(const char *name)
     return hash;
 }
 
-/* SplitMix64, scaled to [0, 1). */
-static double next_unit(uint64_t *state)
-{
-    *state += 0x9e3779b97f4a7c15U;
-    uint64_t bits = *state;
-    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9U;
-    bits = (bits ^ (bits >> 27)) * 0x94d049bb133111ebU;
-    return (double)((bits ^ (bits >> 31)) >> 11) * 0x1p-53;
-}
-
 /* A distribution is a standard one, stretched and shifted. */
 typedef struct distribution {
     bool is_normal; /* or else uniform on [0, 1) */
@@ -191,17 +182,16 @@ typedef struct distribution {
 static void draw(distribution from, uint64_t seed, float *numbers, size_t count)
 {
     for (size_t i = 0; i < count; i += 2) {
-        double first = next_unit(&seed);
-        double second = next_unit(&seed);
-        if (from.is_normal) { /* the Box-Muller transform */
-            double radius = sqrt(-2 * log(1 - first));
-            double angle = 2 * M_PI * second;
-            first = radius * cos(angle);
-            second = radius * sin(angle);
+        double pair[2];
+        if (from.is_normal) {
+            nt_random_normals(&seed, pair);
+        } else {
+            pair[0] = nt_random_unit(&seed);
+            pair[1] = nt_random_unit(&seed);
         }
-        numbers[i] = (float)(first * from.scale + from.offset);
+        numbers[i] = (float)(pair[0] * from.scale + from.offset);
         if (i + 1 < count)
-            numbers[i + 1] = (float)(second * from.scale + from.offset);
+            numbers[i + 1] = (float)(pair[1] * from.scale + from.offset);
     }
 }
 

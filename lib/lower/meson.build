@@ -24,6 +24,7 @@ core_sources += files(
   'onnx_einsum.c',
   'onnx_elementwise.c',
   'onnx_index.c',
+  'onnx_loss.c',
   'onnx_math.c',
   'onnx_nn.c',
   'onnx_quantized.c',

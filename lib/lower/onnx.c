@@ -1,5 +1,7 @@
 #include "lower/onnx.h"
 
+#include "ops/rule.h"
+
 enum {
     FIRST_OPSET = 6,
     LAST_OPSET = 27
@@ -23,6 +25,22 @@ void nt_onnx_require_attr(nt_lower *l, const char *name)
 {
     if (!nt_lower_attr(l, name))
         nt_lower_fail(l, NT_ERR_GRAPH, "lacks the attribute '%s'", name);
+}
+
+nt_ir_value *nt_onnx_only_input(nt_lower *l, nt_dtypes allowed)
+{
+    nt_lower_expect_inputs(l, 1, 1);
+    nt_onnx_expect_dtype(l, 0, allowed);
+    return nt_lower_input(l, 0);
+}
+
+nt_dtype nt_onnx_result_dtype(nt_lower *l)
+{
+    nt_attr given = nt_attr_int("dtype", nt_lower_int(l, "dtype", nt_lower_input(l, 0)->type.dtype));
+    nt_dtype dtype = NT_FLOAT32;
+    if (l->status == NT_OK)
+        nt_lower_check(l, nt_attr_dtype(&given, NT_CONVERTIBLE, &dtype));
+    return dtype;
 }
 
 void nt_onnx_expect_dtype(nt_lower *l, size_t index, nt_dtypes allowed)

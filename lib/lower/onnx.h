@@ -19,6 +19,12 @@ void nt_onnx_lower(nt_lower *l);
 /* Fails if the op lacks the attribute. */
 void nt_onnx_require_attr(nt_lower *l, const char *name);
 
+/* The only input, which must be of one of those types. */
+nt_ir_value *nt_onnx_only_input(nt_lower *l, nt_dtypes allowed);
+
+/* The type that the attribute `dtype` names, or else that of input 0. It must be a number or bool. */
+nt_dtype nt_onnx_result_dtype(nt_lower *l);
+
 /* Checks of an input's type, for a formula whose nodes would take more. Each passes an omitted one. */
 void nt_onnx_expect_dtype(nt_lower *l, size_t index, nt_dtypes allowed);
 void nt_onnx_expect_same_dtype(nt_lower *l, size_t index, size_t like);

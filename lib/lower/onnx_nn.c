@@ -63,11 +63,13 @@ static bool is_constant_zero(nt_lower *l, nt_ir_value *value)
 static void lower_dropout(nt_lower *l)
 {
     nt_lower_expect_inputs(l, 1, 3);
-    nt_lower_attr(l, "seed");
     nt_ir_value *ratio = nt_lower_optional(l, 1);
     nt_ir_value *is_training = nt_lower_optional(l, 2);
-    if (is_training && !is_constant_zero(l, is_training) && !is_constant_zero(l, ratio))
-        nt_lower_fail(l, NT_ERR_UNSUPPORTED, "training_mode is supported only as the constant false");
+    if (is_training && !is_constant_zero(l, is_training) && !is_constant_zero(l, ratio)) {
+        nt_onnx_forward_as_is(l);
+        return;
+    }
+    nt_lower_attr(l, "seed");
     nt_lower_keep_all(l, NT_BOOL);
 }
 

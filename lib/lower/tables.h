@@ -14,6 +14,7 @@ extern const nt_lowering_table nt_onnx_einsum_lowerings;
 extern const nt_lowering_table nt_onnx_elementwise_lowerings;
 extern const nt_lowering_table nt_onnx_index_lowerings;
 extern const nt_lowering_table nt_onnx_reduce_lowerings;
+extern const nt_lowering_table nt_onnx_loss_lowerings;
 extern const nt_lowering_table nt_onnx_math_lowerings;
 extern const nt_lowering_table nt_onnx_nn_lowerings;
 extern const nt_lowering_table nt_onnx_quantized_lowerings;

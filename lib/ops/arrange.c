@@ -1,5 +1,6 @@
 /* Operators that reorder, repeat, join or divide whole tensors. */
 #include "ops/broadcast.h"
+#include "ops/narrow.h"
 #include "ops/walk.h"
 
 #define MOVES .flags = NT_OP_MOVES_DATA, .dtypes = NT_WHOLE_BYTES
@@ -33,7 +34,7 @@ static nt_status infer_transpose(nt_ir_graph *graph, nt_ir_node *node)
     return nt_set_result(node, &shape);
 }
 
-static nt_status run_transpose(const nt_kernel_call *call)
+static nt_status permute(const nt_kernel_call *call)
 {
     const nt_view *x = call->inputs[0];
     const nt_view *y = call->outputs[0];
@@ -47,11 +48,17 @@ static nt_status run_transpose(const nt_kernel_call *call)
     return NT_OK;
 }
 
+static nt_status run_transpose(const nt_kernel_call *call)
+{
+    return nt_run_unpacked(call, permute);
+}
+
 const nt_op nt_op_transpose = {
     .name = "Transpose",
     .inputs = { 1, 1 },
     .outputs = { 1, 1 },
-    MOVES,
+    .flags = NT_OP_MOVES_DATA,
+    .dtypes = NT_WHOLE_BYTES | NT_PACKED,
     .attrs = NT_RULES(NT_RULE("perm", NT_ATTR_INTS, NT_USE_OPTIONAL)),
     .infer = infer_transpose,
     .reference = run_transpose,

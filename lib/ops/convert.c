@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "ops/narrow.h"
+
 /* A binary float that is laid out as IEEE 754's are. */
 typedef struct float_format {
     int exponent_bits;
@@ -96,7 +98,7 @@ int64_t nt_integer_load(nt_dtype dtype, const void *data, size_t index)
     case NT_UINT64:
         return ((const int64_t *)data)[index];
     default:
-        return 0;
+        return nt_dtype_in(dtype, NT_PACKED_INTEGERS) ? (int64_t)nt_narrow_load(dtype, data, index) : 0;
     }
 }
 
@@ -141,6 +143,8 @@ double nt_number_load(nt_dtype dtype, const void *data, size_t index)
     case NT_UINT64:
         return (double)((const uint64_t *)data)[index];
     default:
+        if (nt_dtype_in(dtype, NT_NARROW))
+            return nt_narrow_load(dtype, data, index);
         return (double)nt_integer_load(dtype, data, index);
     }
 }
@@ -206,7 +210,7 @@ void nt_convert(nt_dtype from, const void *source, nt_dtype to, void *target, si
 {
     if (from == to && count > 0) {
         memcpy(target, source, nt_dtype_bytes(from, count));
-    } else if (nt_dtype_in(from, NT_FLOATS) || to == NT_FLOAT64) {
+    } else if (nt_dtype_in(from, NT_FLOATS | (NT_NARROW & ~NT_PACKED_INTEGERS)) || to == NT_FLOAT64) {
         for (size_t i = 0; i < count; i++)
             nt_number_store(to, target, i, nt_number_load(from, source, i));
     } else if (nt_dtype_in(to, NT_FLOATS)) {

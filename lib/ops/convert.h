@@ -28,8 +28,8 @@ static inline bool nt_dtype_in(nt_dtype dtype, nt_dtypes set)
     return (uint32_t)dtype < 32 && (NT_ONLY(dtype) & set) != 0;
 }
 
-/* In all of these `data` is aligned for its type. A type outside NT_CONVERTIBLE reads as 0 and is not
- * written. */
+/* In all of these `data` is aligned for its type. A type outside NT_CONVERTIBLE is not written, and reads as
+ * 0 unless it is a narrow one (narrow.h). */
 
 double nt_number_load(nt_dtype dtype, const void *data, size_t index);
 

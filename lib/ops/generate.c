@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "ops/kernel.h"
+#include "ops/narrow.h"
 #include "ops/track.h"
 
 /* Shape and Size */
@@ -83,7 +84,7 @@ static nt_status infer_constant_of_shape(nt_ir_graph *graph, nt_ir_node *node)
     if (!nt_rule_attr(node, "value"))
         NT_TRY(add_default_value(graph, node));
     const nt_view *value = nt_rule_attr(node, "value")->tensor;
-    if (!nt_dtype_in(value->dtype, NT_WHOLE_BYTES))
+    if (!nt_dtype_in(value->dtype, NT_WHOLE_BYTES | NT_PACKED))
         return nt_fail(NT_ERR_UNSUPPORTED, "type %s is not supported for 'value'",
                        nt_dtype_name(value->dtype));
     if (value->count != 1)
@@ -103,7 +104,11 @@ static nt_status infer_constant_of_shape(nt_ir_graph *graph, nt_ir_node *node)
 static nt_status run_constant_of_shape(const nt_kernel_call *call)
 {
     const nt_view *y = call->outputs[0];
-    nt_fill(y->data, y->count, nt_kernel_attr(call, "value")->tensor->data, nt_view_element_size(y));
+    const void *element = nt_kernel_attr(call, "value")->tensor->data;
+    if (nt_dtype_in(y->dtype, NT_PACKED))
+        nt_fill_packed(y, element);
+    else
+        nt_fill(y->data, y->count, element, nt_view_element_size(y));
     return NT_OK;
 }
 

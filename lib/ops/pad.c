@@ -1,5 +1,6 @@
 /* Pad. A negative amount crops, and the modes that repeat elements see only what is left. */
 #include "ops/kernel.h"
+#include "ops/narrow.h"
 #include "ops/rule.h"
 
 enum {
@@ -130,7 +131,7 @@ static void pad_block(const padding *p, int axis, size_t x_block, size_t y_block
     }
 }
 
-static nt_status run_pad(const nt_kernel_call *call)
+static nt_status pad_bytes(const nt_kernel_call *call)
 {
     static const char zero[16] = { 0 }; /* as wide as any element */
     const nt_view *pads = call->inputs[PADS];
@@ -157,13 +158,18 @@ static nt_status run_pad(const nt_kernel_call *call)
     return NT_OK;
 }
 
+static nt_status run_pad(const nt_kernel_call *call)
+{
+    return nt_run_unpacked(call, pad_bytes);
+}
+
 const nt_op nt_op_pad = {
     .name = "Pad",
     .inputs = { 2, 4 },
     .outputs = { 1, 1 },
     .flags = NT_OP_MOVES_DATA,
     .shape_operands = NT_OPERAND(PADS) | NT_OPERAND(AXES),
-    .dtypes = NT_WHOLE_BYTES,
+    .dtypes = NT_WHOLE_BYTES | NT_PACKED,
     .operand_dtypes = { [PADS] = NT_ONLY(NT_INT64), [AXES] = NT_INDICES },
     .attrs = NT_RULES(NT_RULE_CHOICE("mode", "constant", "reflect", "edge", "wrap")),
     .infer = infer_pad,

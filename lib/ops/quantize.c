@@ -3,25 +3,19 @@
 
 #include <math.h>
 
+#include "ops/narrow.h"
+
 enum {
-    PACKED = NT_ONLY(NT_INT4) | NT_ONLY(NT_UINT4) | NT_ONLY(NT_INT2) | NT_ONLY(NT_UINT2),
-    LEVELS = NT_BYTE_LEVELS | NT_ONLY(NT_INT16) | NT_ONLY(NT_UINT16) | PACKED,
+    FLOAT_LEVELS = NT_BYTE_FLOATS | NT_ONLY(NT_FLOAT4E2M1),
+    LEVELS = NT_BYTE_LEVELS | NT_ONLY(NT_INT16) | NT_ONLY(NT_UINT16) | NT_PACKED_INTEGERS | FLOAT_LEVELS,
     SIGNED_LEVELS = NT_SIGNED | NT_ONLY(NT_INT4) | NT_ONLY(NT_INT2)
 };
 
 int64_t nt_level_load(const nt_view *view, size_t index)
 {
-    if (!view)
-        return 0;
-    if (!nt_dtype_in(view->dtype, PACKED))
-        return nt_view_integer(view, index);
-    size_t bits = nt_dtype_describe(view->dtype).bits;
-    int64_t range = INT64_C(1) << bits;
-    int64_t level = (((const uint8_t *)view->data)[index * bits / 8] >> (index * bits % 8)) % range;
-    return nt_dtype_in(view->dtype, SIGNED_LEVELS) && level >= range / 2 ? level - range : level;
+    return view ? nt_view_integer(view, index) : 0;
 }
 
-/* Packed elements are stored in order, so the first of a byte clears the rest. */
 void nt_level_store(const nt_view *view, size_t index, double steps, int64_t zero_point)
 {
     size_t bits = nt_dtype_describe(view->dtype).bits;
@@ -29,13 +23,10 @@ void nt_level_store(const nt_view *view, size_t index, double steps, int64_t zer
     int64_t least = nt_dtype_in(view->dtype, SIGNED_LEVELS) ? -range / 2 : 0;
     double unbounded = nearbyint(steps) + (double)zero_point;
     int64_t level = (int64_t)fmin(fmax(unbounded, (double)least), (double)(least + range - 1));
-    if (bits >= 8) {
+    if (bits >= 8)
         nt_view_set_integer(view, index, level);
-        return;
-    }
-    size_t shift = index * bits % 8;
-    uint8_t *byte = (uint8_t *)view->data + index * bits / 8;
-    *byte = (uint8_t)((shift ? *byte : 0) | (level & (range - 1)) << shift);
+    else
+        nt_narrow_store(view, index, (double)level, (nt_rounding){ 0 });
 }
 
 bool nt_type_is_single(const nt_type *type)
@@ -113,14 +104,7 @@ static nt_status check_granularity(nt_ir_graph *graph, nt_ir_node *node)
 static nt_status read_dtype_attr(const nt_ir_node *node, const char *name, nt_dtypes allowed, nt_dtype *dtype)
 {
     const nt_attr *attr = nt_rule_attr(node, name);
-    if (attr->i == 0)
-        return NT_OK;
-    if (attr->i < 0 || attr->i > NT_INT2)
-        return nt_refuse_attr(attr);
-    *dtype = (nt_dtype)attr->i;
-    if (!nt_dtype_in(*dtype, allowed))
-        return nt_fail(NT_ERR_UNSUPPORTED, "type %s is not supported for %s", nt_dtype_name(*dtype), name);
-    return NT_OK;
+    return attr->i == 0 ? NT_OK : nt_attr_dtype(attr, allowed, dtype);
 }
 
 static nt_status set_output_like_input(nt_ir_node *node, nt_dtype dtype)
@@ -146,7 +130,8 @@ static nt_status infer_quantize(nt_ir_graph *graph, nt_ir_node *node)
 static nt_status infer_dequantize(nt_ir_graph *graph, nt_ir_node *node)
 {
     NT_TRY(check_granularity(graph, node));
-    nt_dtype dtype = nt_input_type(node, 1)->dtype;
+    nt_dtype scale = nt_input_type(node, 1)->dtype;
+    nt_dtype dtype = scale == NT_FLOAT8E8M0 ? NT_FLOAT32 : scale;
     NT_TRY(read_dtype_attr(node, "output_dtype", NT_SCALES, &dtype));
     return set_output_like_input(node, dtype);
 }
@@ -193,19 +178,30 @@ static double in_precision(nt_dtype dtype, double number)
     return nt_number_load(dtype, &element, 0);
 }
 
+static double zero_point_of(const nt_kernel_call *call, size_t pair)
+{
+    return nt_kernel_input(call, 2) ? nt_view_number(call->inputs[2], pair) : 0;
+}
+
 static nt_status run_quantize(const nt_kernel_call *call)
 {
     const nt_view *x = call->inputs[0];
     const nt_view *scales = call->inputs[1];
     int64_t given = nt_kernel_attr(call, "precision")->i;
     nt_dtype precision = given ? (nt_dtype)given : scales->dtype;
+    const nt_view *y = call->outputs[0];
+    nt_rounding rounding = { .saturates = nt_kernel_attr(call, "saturate")->i };
     granularity g = granularity_of(call);
     for (size_t i = 0; i < x->count; i++) {
         size_t pair = pair_of(&g, i);
         double steps = in_precision(precision, nt_view_number(x, i)) /
                        in_precision(precision, nt_view_number(scales, pair));
-        nt_level_store(call->outputs[0], i, in_precision(precision, steps),
-                       nt_level_load(nt_kernel_input(call, 2), pair));
+        steps = in_precision(precision, steps);
+        double zero_point = zero_point_of(call, pair);
+        if (nt_dtype_in(y->dtype, FLOAT_LEVELS))
+            nt_narrow_store(y, i, zero_point == 0 ? steps : steps + zero_point, rounding); /* keeps -0 */
+        else
+            nt_level_store(y, i, steps, (int64_t)zero_point);
     }
     return NT_OK;
 }
@@ -216,8 +212,8 @@ static nt_status run_dequantize(const nt_kernel_call *call)
     granularity g = granularity_of(call);
     for (size_t i = 0; i < x->count; i++) {
         size_t pair = pair_of(&g, i);
-        int64_t steps = nt_level_load(x, i) - nt_level_load(nt_kernel_input(call, 2), pair);
-        nt_view_set_number(call->outputs[0], i, (double)steps * nt_view_number(call->inputs[1], pair));
+        double steps = nt_view_number(x, i) - zero_point_of(call, pair);
+        nt_view_set_number(call->outputs[0], i, steps * nt_view_number(call->inputs[1], pair));
     }
     return NT_OK;
 }
@@ -227,7 +223,7 @@ const nt_op nt_op_quantize_linear = {
     .inputs = { 2, 3 },
     .outputs = { 1, 1 },
     .dtypes = NT_SCALES | NT_ONLY(NT_INT32),
-    .operand_dtypes = { [1] = NT_SCALES | NT_ONLY(NT_INT32), [2] = LEVELS },
+    .operand_dtypes = { [1] = NT_SCALES | NT_ONLY(NT_INT32) | NT_ONLY(NT_FLOAT8E8M0), [2] = LEVELS },
     .attrs = NT_RULES(NT_RULE_INT("axis", 1, NT_USE_DEFAULT), NT_RULE_INT("block_size", 0, NT_USE_DEFAULT),
                       NT_RULE_INT("output_dtype", 0, NT_USE_DEFAULT),
                       NT_RULE_INT("precision", 0, NT_USE_DEFAULT), NT_RULE_SWITCH("saturate", 1)),
@@ -241,7 +237,7 @@ const nt_op nt_op_dequantize_linear = {
     .inputs = { 2, 3 },
     .outputs = { 1, 1 },
     .dtypes = LEVELS | NT_ONLY(NT_INT32),
-    .operand_dtypes = { [1] = NT_SCALES },
+    .operand_dtypes = { [1] = NT_SCALES | NT_ONLY(NT_FLOAT8E8M0) },
     .attrs = NT_RULES(NT_RULE_INT("axis", 1, NT_USE_DEFAULT), NT_RULE_INT("block_size", 0, NT_USE_DEFAULT),
                       NT_RULE_INT("output_dtype", 0, NT_USE_DEFAULT)),
     .infer = infer_dequantize,

@@ -1,9 +1,11 @@
 /* Operators that keep their input's bytes and give them another shape. */
 #include "ops/kernel.h"
+#include "ops/narrow.h"
 #include "ops/rule.h"
 
 #define KEEPS_BYTES                                                                                          \
-    .outputs = { 1, 1 }, .flags = NT_OP_MOVES_DATA, .dtypes = NT_WHOLE_BYTES, .reference = nt_run_copy
+    .outputs = { 1, 1 }, .flags = NT_OP_MOVES_DATA, .dtypes = NT_WHOLE_BYTES | NT_PACKED,                    \
+    .reference = nt_run_copy
 
 const nt_op nt_op_identity = { .name = "Identity", .inputs = { 1, 1 }, .infer = nt_infer_same, KEEPS_BYTES };
 

@@ -23,6 +23,16 @@ nt_status nt_refuse_attr(const nt_attr *attr)
     return nt_fail(NT_ERR_UNSUPPORTED, "%s = %" PRId64 " is not supported", attr->name, attr->i);
 }
 
+nt_status nt_attr_dtype(const nt_attr *attr, nt_dtypes allowed, nt_dtype *dtype)
+{
+    *dtype = attr->i > NT_UNDEFINED && attr->i <= NT_INT2 ? (nt_dtype)attr->i : NT_UNDEFINED;
+    if (*dtype == NT_UNDEFINED)
+        return nt_refuse_attr(attr);
+    if (!nt_dtype_in(*dtype, allowed))
+        return nt_fail(NT_ERR_UNSUPPORTED, "%s = %s is not supported", attr->name, nt_dtype_name(*dtype));
+    return NT_OK;
+}
+
 void nt_shape_of(const nt_type *type, nt_shape *shape)
 {
     shape->rank = type->rank;

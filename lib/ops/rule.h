@@ -39,6 +39,9 @@ nt_status nt_set_ints_attr(nt_ir_graph *graph, nt_ir_node *node, const char *nam
 /* Fails as unsupported, naming an int attribute and its value. */
 nt_status nt_refuse_attr(const nt_attr *attr);
 
+/* The type that an int attribute names; unsupported unless it is one of `allowed`. */
+nt_status nt_attr_dtype(const nt_attr *attr, nt_dtypes allowed, nt_dtype *dtype);
+
 /* A shape being worked out. */
 typedef struct nt_shape {
     int rank; /* or NT_UNKNOWN */

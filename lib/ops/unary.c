@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "ops/arithmetic.h"
+#include "ops/narrow.h"
 
 typedef struct coefficients {
     double alpha;
@@ -168,6 +169,17 @@ const nt_op nt_op_elu = {
     UNARY(NT_FLOATS, .with_coefficients = elu),
 };
 
+static double celu(double x, const coefficients *c)
+{
+    return x < 0 ? c->alpha * expm1(x / c->alpha) : x;
+}
+
+const nt_op nt_op_celu = {
+    .name = "Celu",
+    .attrs = NT_RULES(NT_RULE_FLOAT("alpha", 1)),
+    UNARY(NT_FLOATS, .with_coefficients = celu),
+};
+
 static double selu(double x, const coefficients *c)
 {
     return c->gamma * elu(x, c);
@@ -259,7 +271,7 @@ const nt_op nt_op_is_nan = {
     .name = "IsNaN",
     .inputs = { 1, 1 },
     .outputs = { 1, 1 },
-    .dtypes = NT_FLOATS,
+    .dtypes = NT_FLOATS | NT_BYTE_FLOATS,
     .infer = infer_test,
     .reference = run_is_nan,
 };
@@ -281,7 +293,7 @@ const nt_op nt_op_is_inf = {
     .name = "IsInf",
     .inputs = { 1, 1 },
     .outputs = { 1, 1 },
-    .dtypes = NT_FLOATS,
+    .dtypes = NT_FLOATS | NT_BYTE_FLOATS,
     .attrs = NT_RULES(NT_RULE_SWITCH("detect_negative", 1), NT_RULE_SWITCH("detect_positive", 1)),
     .infer = infer_test,
     .reference = run_is_inf,
@@ -326,23 +338,30 @@ const nt_op nt_op_clip = {
 static nt_status infer_cast(nt_ir_graph *graph, nt_ir_node *node)
 {
     (void)graph;
-    const nt_attr *to = nt_rule_attr(node, "to");
-    if (to->i <= NT_UNDEFINED || to->i > NT_INT2)
-        return nt_refuse_attr(to);
-    nt_dtype dtype = (nt_dtype)to->i;
-    if (!nt_dtype_in(dtype, NT_CONVERTIBLE))
-        return nt_fail(NT_ERR_UNSUPPORTED, "to = %s is not supported", nt_dtype_name(dtype));
-
+    nt_dtype dtype;
+    NT_TRY(nt_attr_dtype(nt_rule_attr(node, "to"), node->op->dtypes, &dtype));
     const nt_ir_value *x = node->inputs[0];
     NT_TRY(nt_ir_value_set_type(node->outputs[0], dtype, x->type.rank, x->type.dims));
     return nt_track_applies(node) ? nt_track_write(node->outputs[0], x->elements) : NT_OK;
+}
+
+static nt_rounding rounding_of(const nt_kernel_call *call)
+{
+    const char *mode = nt_kernel_attr(call, "round_mode")->s;
+    nt_rounding rounding = { NT_ROUND_UP, nt_kernel_attr(call, "saturate")->i };
+    if (strcmp(mode, "up") != 0)
+        rounding.mode = strcmp(mode, "down") == 0 ? NT_ROUND_DOWN : NT_ROUND_NEAREST;
+    return rounding;
 }
 
 static nt_status run_cast(const nt_kernel_call *call)
 {
     const nt_view *x = call->inputs[0];
     const nt_view *y = call->outputs[0];
-    nt_convert(x->dtype, x->data, y->dtype, y->data, y->count);
+    if (nt_dtype_in(y->dtype, NT_NARROW) && x->dtype != y->dtype)
+        nt_narrow_convert(y, x, rounding_of(call));
+    else
+        nt_convert(x->dtype, x->data, y->dtype, y->data, y->count);
     return NT_OK;
 }
 
@@ -351,7 +370,7 @@ const nt_op nt_op_cast = {
     .name = "Cast",
     .inputs = { 1, 1 },
     .outputs = { 1, 1 },
-    .dtypes = NT_CONVERTIBLE,
+    .dtypes = NT_CONVERTIBLE | NT_NARROW,
     .attrs = NT_RULES(NT_RULE("to", NT_ATTR_INT, NT_USE_REQUIRED), NT_RULE_SWITCH("saturate", 1),
                       NT_RULE_CHOICE("round_mode", "up", "down", "nearest")),
     .infer = infer_cast,

@@ -28,6 +28,10 @@ CLAIMED_OPS = re.findall(
     Compress CumSum ScatterND
     Trilu GatherElements ScatterElements Scatter NonZero OneHot IsInf Round Einsum Det Acosh Asinh Atanh
     ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceSumSquare
+    Celu Mish Swish Softsign Shrink Hardmax BitCast BitShift BitwiseAnd BitwiseOr BitwiseXor BitwiseNot
+    CumProd EyeLike Unique ReverseSequence DepthToSpace SpaceToDepth CenterCropPad TensorScatter CastLike
+    NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss
+    RandomNormal RandomNormalLike RandomUniform RandomUniformLike Bernoulli Multinomial
     Tan Asin Acos Atan Sinh Cosh IsNaN ThresholdedRelu ConvTranspose GatherND TopK
     Add Sub Mul Div Pow Mod Sum Mean Max Min PRelu Equal Less LessOrEqual Greater GreaterOrEqual And Or Xor
     Not Where Relu LeakyRelu Elu Selu Sigmoid HardSigmoid HardSwish Tanh Gelu Softplus Erf Exp Log Sqrt
@@ -43,12 +47,19 @@ CLAIMED_TYPES = {
     *(TensorProto.INT8, TensorProto.INT16, TensorProto.INT32, TensorProto.INT64),
     *(TensorProto.UINT8, TensorProto.UINT16, TensorProto.UINT32, TensorProto.UINT64),
     *(TensorProto.FLOAT16, TensorProto.BFLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE),
+    *(TensorProto.FLOAT8E4M3FN, TensorProto.FLOAT8E4M3FNUZ, TensorProto.FLOAT8E5M2),
+    *(TensorProto.FLOAT8E5M2FNUZ, TensorProto.FLOAT8E8M0, TensorProto.FLOAT4E2M1),
+    *(TensorProto.INT4, TensorProto.UINT4, TensorProto.INT2, TensorProto.UINT2),
+}
+
+# Their values came from NumPy's random stream. Only types and shapes are compared, and none counts as passed.
+RANDOM_CASES = {
+    *(f"test_bernoulli{kind}{form}" for kind in ("", "_double", "_seed") for form in ("", "_expanded")),
+    *(f"test_training_dropout{kind}{form}" for kind in ("", "_default") for form in ("", "_mask")),
 }
 
 
 def is_training(node: onnx.NodeProto) -> bool:
-    if node.op_type == "Dropout":
-        return len(node.input) > 2
     return any(attribute.name == "training_mode" and attribute.i for attribute in node.attribute)
 
 
@@ -74,6 +85,8 @@ def unclaimed(model: onnx.ModelProto) -> Iterator[str]:
 def assert_matches(actual: Path, expected: Path) -> None:
     got, wanted = (numpy_helper.to_array(onnx.load_tensor(path)) for path in (actual, expected))
     assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape), expected.name
+    if expected.parents[1].name in RANDOM_CASES:
+        return
     if "float" not in wanted.dtype.name:
         np.testing.assert_array_equal(got, wanted, err_msg=expected.name)
         return
@@ -108,7 +121,7 @@ def outcome(case: Path, flags: list[str], scratch: Path) -> str:
         if error.status != 1 or not any(excuse.lower() in message for excuse in excuses):
             raise
         return "refused"
-    return "passed"
+    return "random" if case.name in RANDOM_CASES else "passed"
 
 
 def test_the_package_has_its_cases() -> None:

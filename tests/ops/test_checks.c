@@ -7,10 +7,10 @@ START_TEST(every_operator_is_complete_and_can_be_found)
     for (const nt_op *op; (op = nt_op_at(count)); count++) {
         ck_assert_ptr_eq(nt_op_find(op->name), op);
         ck_assert(count == 0 || strcmp(nt_op_at(count - 1)->name, op->name) < 0);
-        ck_assert(op->infer && op->reference && op->dtypes && op->outputs.min > 0);
+        ck_assert(op->infer && op->reference && (op->dtypes || op->inputs.max == 0) && op->outputs.min > 0);
     }
     ck_assert_uint_gt(count, 0);
-    ck_assert_ptr_null(nt_op_find("Dropout"));
+    ck_assert_ptr_null(nt_op_find("CastLike"));
     ck_assert_ptr_null(nt_op_find(""));
 }
 END_TEST
@@ -25,7 +25,7 @@ static const example refusals[] = {
     { "MaxPool#01(float32[1,1,2], kernel_shape=[1])", "output 0 can't be omitted", NT_ERR_GRAPH },
     { "Add(float32[2], float64[2])", "input 1 is float64, but must be float32", NT_ERR_SHAPE },
     { "Sigmoid(int32[2])", "int32", NT_ERR_UNSUPPORTED },
-    { "Transpose(uint4[2,2])", "uint4", NT_ERR_UNSUPPORTED },
+    { "Concat(uint4[2,2], axis=0)", "uint4", NT_ERR_UNSUPPORTED },
     { "Gather(float32[2], float32[1])", "float32 is not supported for input 1", NT_ERR_UNSUPPORTED },
     { "Relu(Squeeze(float32[n]))", "rank of input 0 is not known", NT_ERR_UNSUPPORTED },
     { "Relu(float32[2], alpha=0.5)", "'alpha'", NT_ERR_UNSUPPORTED },
@@ -87,7 +87,6 @@ static const example refusals[] = {
     { "Pad(float32[2], {1,1}, float32[0])", "must be a scalar", NT_ERR_SHAPE },
     { "Pad(float32[2], {9223372036854775807,1})", "overflow", NT_ERR_SHAPE },
     { "ConstantOfShape({2}, value=float32[2]{})", "must have one", NT_ERR_GRAPH },
-    { "ConstantOfShape({2}, value=int4[1]{})", "int4", NT_ERR_UNSUPPORTED },
     { "Range(0, 5, 0)", "delta is 0", NT_ERR_DATA },
     { "Range(float32[]{0}, float32[]{inf}, float32[]{1})", "no usable length", NT_ERR_DATA },
     { "Range(float32[]{0}, float32[]{nan}, float32[]{1})", "no usable length", NT_ERR_DATA },

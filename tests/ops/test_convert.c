@@ -86,9 +86,9 @@ static const example casts[] = {
     { "Cast(float64[1]{1e300}, to=1)", "float32[1]{inf}", NT_OK },
     { "Cast({70000}, to=10)", "float16[1]{inf}", NT_OK },
     { "Cast(float32[0]{}, to=1)", "float32[0]{}", NT_OK },
-    { "Cast(float32[1], to=17)", "float8e4m3fn", NT_ERR_UNSUPPORTED },
+    { "Cast(float32[1], to=14)", "complex64", NT_ERR_UNSUPPORTED },
     { "Cast(float32[1], to=4294967297)", "to = 4294967297", NT_ERR_UNSUPPORTED },
-    { "Cast(int4[2], to=1)", "int4", NT_ERR_UNSUPPORTED },
+    { "Cast(complex64[2], to=1)", "complex64", NT_ERR_UNSUPPORTED },
 };
 
 START_TEST(cast)
