@@ -58,9 +58,9 @@ struct nt_node {
     size_t struct_size;
     size_t index; /* its place in the graph's `nodes` */
 
-    /* "Conv". An op that has no reference kernel is foreign: one that the library doesn't know, a call of a
-     * model-local function, or control flow. It comes as its file had it, and is called "DOMAIN::TYPE", where
-     * the formats' own domains are "ai.onnx" and "caffe2". */
+    /* "Conv". An op that is not made of core operators is foreign: one that the library doesn't know, a
+     * custom op, a call of a model-local function, or control flow. It comes as its file had it, and is
+     * called "DOMAIN::TYPE", where the formats' own domains are "ai.onnx" and "caffe2". */
     const char *op;
     bool is_foreign;
 

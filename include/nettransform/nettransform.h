@@ -13,6 +13,7 @@
 
 #include "backend.h"
 #include "context.h"
+#include "custom_op.h"
 #include "graph.h"
 #include "net.h"
 #include "options.h"

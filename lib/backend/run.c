@@ -81,7 +81,9 @@ nt_status nt_run_reference(nt_call *call, const nt_node *node, const nt_view *co
                            .outputs = outputs,
                            .n_outputs = sized->n_outputs,
                            .allocator = &nt_call_state_of(call)->host.env->ctx->allocator,
-                           .op = sized->op });
+                           .op = sized->op,
+                           .source = sized->source,
+                           .run = call });
     return status == NT_OK ? NT_OK : nt_error_wrap(status, "%s", nt_net_op_label(sized->source).text);
 }
 

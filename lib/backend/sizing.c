@@ -91,6 +91,9 @@ static nt_status check_promise(const nt_value *promised, const nt_ir_value *valu
 {
     if (promised->rank == NT_UNKNOWN)
         return NT_OK;
+    if (promised->producer->is_foreign && value->type.dtype != promised->dtype)
+        return nt_fail(NT_ERR_SHAPE, "'%s' comes to type %s in this run, but must be %s", promised->name,
+                       nt_dtype_name(value->type.dtype), nt_dtype_name(promised->dtype));
     int64_t dims[NT_MAX_RANK];
     if (value->type.rank != promised->rank || !nt_type_static_dims(&value->type, dims))
         return nt_fail(NT_ERR_SHAPE, "the shape of '%s' does not follow from this run's inputs",

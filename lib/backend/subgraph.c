@@ -4,6 +4,7 @@
 #include "backend/signed_int8.h"
 #include "base/checked.h"
 #include "base/error.h"
+#include "ops/op.h"
 
 typedef struct builder {
     nt_arena *arena;
@@ -125,7 +126,7 @@ static nt_status describe_node(const builder *b, nt_host *host, size_t index)
     b->nodes[index] = (nt_node){ .struct_size = sizeof(nt_node),
                                  .index = index,
                                  .op = node->op_name,
-                                 .is_foreign = !node->op,
+                                 .is_foreign = !node->op || node->op->flags & NT_OP_CUSTOM,
                                  .inputs = operands,
                                  .n_inputs = node->n_inputs,
                                  .outputs = operands + node->n_inputs,

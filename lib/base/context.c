@@ -60,6 +60,8 @@ void nt_context_release(nt_context *ctx)
         return;
     if (ctx->destroy_backends)
         ctx->destroy_backends(ctx);
+    if (ctx->destroy_custom_ops)
+        ctx->destroy_custom_ops(ctx);
     nt_pool_destroy(ctx->pool);
     nt_options_clear(&ctx->options);
     pthread_mutex_destroy(&ctx->lock);

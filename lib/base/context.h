@@ -15,10 +15,12 @@ struct nt_context {
     void *log_user;
     nt_pool *pool;
 
-    pthread_mutex_t lock; /* guards `options` and `backends` */
+    pthread_mutex_t lock; /* guards `options`, `backends` and `custom_ops` */
     nt_options options;
     struct nt_backend *backends;
     void (*destroy_backends)(nt_context *ctx); /* may be NULL */
+    struct nt_registered_op *custom_ops;
+    void (*destroy_custom_ops)(nt_context *ctx); /* likewise */
 };
 
 /* A context with no backends. `config` may be NULL. */

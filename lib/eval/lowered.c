@@ -3,8 +3,10 @@
 #include "base/error.h"
 #include "eval/bind.h"
 #include "eval/control.h"
+#include "eval/custom_ops.h"
 #include "eval/fold.h"
 #include "ir/free_names.h"
+#include "ir/workspace.h"
 #include "lower/expansions.h"
 
 static nt_status keep_text(const char **kept, const char *text)
@@ -165,13 +167,14 @@ static nt_status lower_typed(nt_lowered *lowered, nt_lowered_op *result)
                    .inputs = inputs,
                    .is_read = is_read };
     lowered->graph->needs_sizes = false;
-    nt_status status = nt_lower_op(&l, model->format);
+    const nt_registered_op *custom = nt_custom_op_find(lowered->ctx, model->format, op);
+    nt_status status = custom ? nt_lower_custom(&l, custom) : nt_lower_op(&l, model->format);
     if (status == NT_ERR_UNSUPPORTED && lowered->graph->needs_sizes) {
         result->needed_data = l.needed_data;
         NT_TRY(keep_text(&result->host_only, nt_arena_strdup(&lowered->graph->arena, nt_last_error())));
         return defer(lowered, result);
     }
-    if (status != NT_ERR_MEMORY && loses_rank(lowered->graph, result->first_node)) {
+    if (status != NT_ERR_MEMORY && !custom && loses_rank(lowered->graph, result->first_node)) {
         result->host_only = "the rank of its output is not known before a run";
         return defer(lowered, result);
     }
@@ -257,6 +260,8 @@ static nt_status lower_vertex(nt_lowered *lowered, nt_lowered_op *result)
         nt_arena_printf(&lowered->graph->arena,
                         "the type or rank of '%s' is not known before a run; a shape hint can give it",
                         untyped->name)));
+    if (nt_custom_op_find(lowered->ctx, lowered->model->format, result->vertex->op))
+        return defer(lowered, result);
     nt_status status =
         nt_lowering_of(result->vertex->op, lowered->model->format, &(const nt_lowering *){ 0 });
     return status == NT_OK ? defer(lowered, result) : keep_foreign(lowered, result);
@@ -336,6 +341,7 @@ static nt_status lower_model(nt_lowered *lowered, nt_workspace *ws)
 nt_status nt_lower_model(nt_workspace *ws, const nt_model *model, nt_lowered **lowered)
 {
     NT_TRY(begin(model, lowered));
+    (*lowered)->ctx = nt_workspace_context(ws);
     return finish(lower_model(*lowered, ws), lowered);
 }
 
@@ -343,6 +349,7 @@ nt_status nt_lowered_begin_body(const nt_lowered *outer, const nt_net_graph *gra
 {
     nt_arena *arena = &outer->graph->arena;
     nt_lowered start = { .model = outer->model,
+                         .ctx = outer->ctx,
                          .graph = outer->graph,
                          .declared = { .arena = arena },
                          .depth = outer->depth + 1 };
@@ -393,6 +400,7 @@ nt_status nt_lower_part(const nt_lowered *whole, const nt_list *ops, const nt_li
                         const nt_part_input *given, const nt_list *outputs, nt_lowered **part)
 {
     NT_TRY(begin(whole->model, part));
+    (*part)->ctx = whole->ctx;
     return finish(lower_part(*part, whole, ops, inputs, given, outputs), part);
 }
 

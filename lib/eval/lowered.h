@@ -30,6 +30,7 @@ typedef struct nt_lowered_op {
 
 typedef struct nt_lowered {
     const nt_model *model; /* which must outlive this */
+    nt_context *ctx;       /* likewise */
     nt_ir_graph *graph;    /* its arena holds all of this */
     nt_flow flow;
     nt_lowered_op *ops;   /* as flow.vertices */

@@ -2,6 +2,7 @@ core_sources += files(
   'bind.c',
   'control.c',
   'control_ops.c',
+  'custom_ops.c',
   'fold.c',
   'init_net.c',
   'lowered.c',

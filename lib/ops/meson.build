@@ -8,6 +8,7 @@ core_sources += files(
   'conv_transpose.c',
   'convert.c',
   'cumulative.c',
+  'custom.c',
   'elements.c',
   'gather.c',
   'gather_nd.c',

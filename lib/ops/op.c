@@ -151,8 +151,10 @@ static nt_status normalise_attrs(nt_ir_graph *graph, nt_ir_node *node)
 static nt_status check_and_infer(nt_ir_graph *graph, nt_ir_node *node)
 {
     NT_TRY(check_arity(node));
-    NT_TRY(check_dtypes(node));
-    NT_TRY(normalise_attrs(graph, node));
+    if (!(node->op->flags & NT_OP_CUSTOM)) {
+        NT_TRY(check_dtypes(node));
+        NT_TRY(normalise_attrs(graph, node));
+    }
     for (size_t i = 0; i < node->n_outputs; i++) {
         if (node->outputs[i])
             node->outputs[i]->elements = NULL;

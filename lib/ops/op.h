@@ -16,12 +16,17 @@ typedef struct nt_kernel_call {
     size_t n_outputs;
     const nt_allocator *allocator;
     const struct nt_op *op;
+
+    /* For a custom op; both are NULL when a node is folded. */
+    const nt_net_op *source;
+    struct nt_call *run;
 } nt_kernel_call;
 
 enum {
     NT_OP_NEVER_FOLD = 1 << 0,       /* random, or a Dequantize */
     NT_OP_READS_ONLY_SHAPE = 1 << 1, /* its result depends on its input's shape, not on its data */
-    NT_OP_MOVES_DATA = 1 << 2 /* it only copies elements or writes zeros, so tracked elements pass through */
+    NT_OP_MOVES_DATA = 1 << 2, /* it only copies elements or writes zeros, so tracked elements pass through */
+    NT_OP_CUSTOM = 1 << 3 /* a user's, whose rule checks types and attributes. Backends see it as foreign */
 };
 
 #define NT_VARIADIC SIZE_MAX /* as an arity's `max` */
@@ -78,7 +83,7 @@ typedef struct nt_op {
 /* Whether the node has that input, and its data decides the shape of an output. */
 static inline bool nt_is_shape_operand(const nt_ir_node *node, size_t index)
 {
-    return node->op && node->inputs[index] && index < NT_MAX_TYPED_OPERANDS &&
+    return node->op && node->inputs[index] && index < 8 * sizeof node->op->shape_operands &&
            (node->op->shape_operands & NT_OPERAND(index)) != 0;
 }
 

@@ -37,3 +37,8 @@ class Examples(CommandCase):
         self.assertRegex(shown, r"Gemm +taken\nTanh +taken\nGemm +taken\n")
         confidence = [float(number) for number in re.findall(r"confidence (\S+)", shown)]
         self.assert_close(confidence, EXPECTED["confidence"])
+
+    def test_custom_op(self):
+        shown = output_of(os.environ["CUSTOM_OP"])
+        self.assertRegex(shown, r"Relu +taken\nRepeat +.*com.example::Repeat\nNeg +taken\n")
+        self.assertIn("y has 3*batch elements, at most 24\ny = -1 -1 -1 -4 -4 -4\n", shown)
