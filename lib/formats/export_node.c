@@ -91,6 +91,10 @@ static const struct {
       "Sinh Softplus Softsign Tan ThresholdedRelu " },
     { REALS, " BatchNormalization Ceil Exp Floor Gemm LayerNormalization Log LogSoftmax Reciprocal Round "
              "Sigmoid Sin Softmax Sqrt Sum Tanh " },
+    { SINGLE, " Acosh Asinh Atanh Det " },
+    { NT_ONLY(NT_FLOAT32), " Celu " },
+    { NT_UNSIGNED & ~NT_ONLY(NT_UINT16), " BitShift " },
+    { REALS | NT_ONLY(NT_INT64) | NT_ONLY(NT_BOOL), " Trilu " },
     { REALS | BYTES, " MaxPool " },
     { REALS | NT_ONLY(NT_INT8) | NT_ONLY(NT_INT32), " Relu " },
     { COMMON, " CumSum Pow ReduceL1 ReduceL2 ReduceMean ReduceProd ReduceSum " },
@@ -125,7 +129,9 @@ static nt_dtype working_dtype(nt_dtype dtype, nt_dtypes available)
     if (nt_dtype_in(dtype, NT_FLOATS))
         return NT_FLOAT32;
     size_t bits = nt_dtype_describe(dtype).bits;
-    nt_dtype wider = bits < 32 ? NT_INT32 : NT_INT64;
+    nt_dtype wider = bits < 32 && nt_dtype_in(NT_INT32, available) ? NT_INT32 : NT_INT64;
+    if (!nt_dtype_in(wider, available) && nt_dtype_in(dtype, NT_UNSIGNED))
+        wider = NT_UINT64;
     return bits < 64 && nt_dtype_in(wider, available) ? wider : dtype;
 }
 

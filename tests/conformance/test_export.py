@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 import numpy as np
 import onnx
 import pytest
@@ -9,10 +11,16 @@ from onnx import TensorProto, numpy_helper
 
 import harness
 from models import onnx_runtime
-from test_onnx_node import ABSOLUTE_TOLERANCE, CASES, DATA, RELATIVE_TOLERANCE, unclaimed
+from test_onnx_node import ABSOLUTE_TOLERANCE, CASES, DATA, RANDOM_CASES, RELATIVE_TOLERANCE, unclaimed
 
 # ONNX Runtime has no uint64 kernel for these, and no other type holds every uint64.
 NO_KERNEL = ("test_pow_types_float32_uint64", "test_top_k_uint64")
+
+# At the export's opset it has none for float4, or for drawing random numbers.
+NEVER_A_KERNEL = re.compile("float4|bernoulli", re.IGNORECASE)
+
+# What came after the export's opset.
+NEWER = re.compile("bitcast|cumprod|tensorscatter|int2|e8m0", re.IGNORECASE)
 
 
 def read_tensors(folder, stem):
@@ -31,21 +39,27 @@ def is_claimed(case):
 )
 def test_case(case, tmp_path):
     exported = tmp_path / "exported.onnx"
+    if newer := NEWER.search(case.name):
+        with pytest.raises(harness.CommandError, match=f"(?i)opset 23 has no .*{newer[0]}"):
+            harness.transform(case / "model.onnx", "--export-onnx", exported)
+        return
     harness.transform(case / "model.onnx", "--export-onnx", exported)
     onnx.checker.check_model(exported, full_check=True)
-    if case.name in NO_KERNEL:
+    if case.name in NO_KERNEL or NEVER_A_KERNEL.search(case.name):
         with pytest.raises(Exception, match="NOT_IMPLEMENTED"):
             onnx_runtime.open_session(exported)
         return
     session = onnx_runtime.open_session(exported)
     graph = onnx.load(exported).graph
-    if any(port.type.tensor_type.elem_type == TensorProto.BFLOAT16 for port in (*graph.input, *graph.output)):
-        return  # ONNX Runtime has loaded it, but can't exchange that type with NumPy
+    if any(port.type.tensor_type.elem_type >= TensorProto.BFLOAT16 for port in (*graph.input, *graph.output)):
+        return  # ONNX Runtime has loaded it, but can't exchange those types with NumPy
 
     data = case / "test_data_set_0"
     inputs = dict(zip((port.name for port in graph.input), read_tensors(data, "input"), strict=True))
     for got, wanted in zip(session.run(None, inputs), read_tensors(data, "output"), strict=True):
         assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
+        if case.name in RANDOM_CASES:
+            continue
         if wanted.dtype.kind == "f":
             np.testing.assert_allclose(got, wanted, rtol=RELATIVE_TOLERANCE, atol=ABSOLUTE_TOLERANCE)
         else:
