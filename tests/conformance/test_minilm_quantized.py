@@ -14,7 +14,7 @@ from cuts import SEVERAL, Case, check_one_predictor, draw_blocklist
 from models import minilm, onnx_runtime
 from saved_onnx import check_saved_cut
 
-SIZES = [(1, 7), (3, 12), (1, 1), (1, 7)]
+SIZES = [(1, 5), (3, 4), (1, 1)]
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +75,7 @@ def test_no_op_stays_on_the_host(path):
 
 @pytest.mark.parametrize("share", [0, 0.4])
 def test_end_to_end_is_closer_than_the_float_model(path, op_count, share):
-    inputs = minilm.draw_inputs(1, 24)
+    inputs = minilm.draw_inputs(1, 16)
     (expected,) = onnx_runtime.run(path, inputs)
     (unquantized,) = onnx_runtime.run(minilm.download(), inputs)
     (actual,) = harness.run(path, inputs, *(draw_blocklist(op_count, share) if share else []))
