@@ -4,8 +4,16 @@
 #include "backends/cpu/isa.h"
 #include "backends/cpu/program.h"
 
+/* These run faster as their expansions, whose parts have fast kernels. */
+static const char *const composites[] = { "Attention", "GroupNormalization", "InstanceNormalization",
+                                          "RMSNormalization", "RotaryEmbedding" };
+
 static nt_status supports_node(const nt_offer *offer, const nt_node *node)
 {
+    for (size_t i = 0; i < sizeof composites / sizeof composites[0]; i++) {
+        if (strcmp(node->op, composites[i]) == 0)
+            return nt_refuse(offer, "no kernel for %s as a whole", node->op);
+    }
     return node->is_foreign ? nt_refuse(offer, "no kernel for %s", node->op) : NT_OK;
 }
 

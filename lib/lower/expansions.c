@@ -1,7 +1,7 @@
 #include "lower/expansions.h"
 
 #include "base/error.h"
-#include "lower/formula.h"
+#include "lower/layers.h"
 
 static nt_ir_value *emit_mean(nt_lower *l, nt_ir_value *x, nt_ir_value *axes)
 {
@@ -32,7 +32,12 @@ static void expand_layer_normalization(nt_lower *l)
 }
 
 static const nt_lowering expansions[] = {
+    { "Attention", nt_expand_attention, NULL },
+    { "GroupNormalization", nt_expand_group_normalization, NULL },
+    { "InstanceNormalization", nt_expand_group_normalization, NULL },
     { "LayerNormalization", expand_layer_normalization, NULL },
+    { "RMSNormalization", nt_expand_rms_normalization, NULL },
+    { "RotaryEmbedding", nt_expand_rotary_embedding, NULL },
 };
 
 const nt_lowering *nt_expansion_of(const nt_ir_node *node)

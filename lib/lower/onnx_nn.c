@@ -1,4 +1,5 @@
 /* ONNX's layers: convolution, pooling, normalization, softmax and dropout. */
+#include "lower/layers.h"
 #include "lower/onnx.h"
 
 /* Opset 6 has training as the default, but exporters left `is_test` out of models meant for inference. */
@@ -21,8 +22,10 @@ static void lower_batch_normalization(nt_lower *l)
 {
     nt_lower_expect_inputs(l, 5, 5);
     refuse_legacy_training(l);
-    if (l->opset >= 14 && nt_lower_int(l, "training_mode", 0))
-        nt_lower_fail(l, NT_ERR_UNSUPPORTED, "training (training_mode=1) is not supported");
+    if (l->opset >= 14 && nt_lower_int(l, "training_mode", 0)) {
+        nt_lower_batch_training(l);
+        return;
+    }
     for (size_t i = 1; i < l->op->n_outputs; i++) {
         if (l->op->outputs[i][0] != '\0')
             nt_lower_fail(l, NT_ERR_UNSUPPORTED, "training (more than one output) is not supported");

@@ -17,6 +17,9 @@ extern const nt_lowering_table nt_onnx_reduce_lowerings;
 extern const nt_lowering_table nt_onnx_loss_lowerings;
 extern const nt_lowering_table nt_onnx_math_lowerings;
 extern const nt_lowering_table nt_onnx_nn_lowerings;
+extern const nt_lowering_table nt_onnx_norm_lowerings;
+extern const nt_lowering_table nt_onnx_image_lowerings;
+extern const nt_lowering_table nt_onnx_step_lowerings;
 extern const nt_lowering_table nt_onnx_quantized_lowerings;
 extern const nt_lowering_table nt_onnx_shape_lowerings;
 

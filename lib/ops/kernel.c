@@ -49,6 +49,15 @@ double nt_dot(const double *a, const double *b, size_t count)
     return sum;
 }
 
+bool nt_kernel_makes_nothing(const nt_kernel_call *call)
+{
+    for (size_t i = 0; i < call->n_outputs; i++) {
+        if (call->outputs[i] && call->outputs[i]->count > 0)
+            return false;
+    }
+    return true;
+}
+
 nt_status nt_run_copy(const nt_kernel_call *call)
 {
     const nt_view *y = call->outputs[0];

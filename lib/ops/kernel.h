@@ -87,6 +87,9 @@ void nt_fill(void *target, size_t count, const void *element, size_t size);
 
 double nt_dot(const double *a, const double *b, size_t count);
 
+/* Whether every output is empty or omitted. */
+bool nt_kernel_makes_nothing(const nt_kernel_call *call);
+
 /* The kernel of an operator whose result has the bytes of input 0. */
 nt_status nt_run_copy(const nt_kernel_call *call);
 

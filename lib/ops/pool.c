@@ -151,3 +151,65 @@ const nt_op nt_op_global_average_pool = {
     GLOBAL_POOL,
     .reference = run_global_average_pool,
 };
+
+/* LpPool and GlobalLpPool */
+
+static nt_status infer_lp_pool(nt_ir_graph *graph, nt_ir_node *node)
+{
+    int64_t p = nt_rule_attr(node, "p")->i;
+    if (p < 1)
+        return nt_fail(NT_ERR_GRAPH, "p is %" PRId64 ", but must be at least 1", p);
+    return nt_rule_attr(node, "kernel_shape") ? infer_pool(graph, node) : infer_global_pool(graph, node);
+}
+
+static nt_status run_lp_pool(const nt_kernel_call *call)
+{
+    const nt_view *y = call->outputs[0];
+    double p = (double)nt_kernel_attr(call, "p")->i;
+    nt_window window = nt_window_of(call);
+    for (size_t i = 0; i < y->count; i++) {
+        size_t plane = i / window.output_plane * window.input_plane;
+        double powers = 0;
+        nt_taps taps;
+        for (bool more = nt_taps_start(&taps, &window, i % window.output_plane); more;
+             more = nt_taps_next(&taps))
+            powers += pow(fabs(nt_view_number(call->inputs[0], plane + taps.in_input)), p);
+        nt_view_set_number(y, i, pow(powers, 1 / p));
+    }
+    return NT_OK;
+}
+
+const nt_op nt_op_lp_pool = {
+    .name = "LpPool",
+    .inputs = { 1, 1 },
+    .outputs = { 1, 1 },
+    .dtypes = NT_FLOATS,
+    .attrs = NT_RULES(NT_WINDOW_RULES(NT_USE_REQUIRED), NT_RULE_SWITCH("ceil_mode", 0),
+                      NT_RULE_INT("p", 2, NT_USE_DEFAULT)),
+    .infer = infer_lp_pool,
+    .reference = run_lp_pool,
+};
+
+static nt_status run_global_lp_pool(const nt_kernel_call *call)
+{
+    const nt_view *x = call->inputs[0];
+    double p = (double)nt_kernel_attr(call, "p")->i;
+    size_t size = nt_view_span(x, 2, x->rank);
+    for (size_t plane = 0; plane < call->outputs[0]->count; plane++) {
+        double powers = 0;
+        for (size_t i = 0; i < size; i++)
+            powers += pow(fabs(nt_view_number(x, plane * size + i)), p);
+        nt_view_set_number(call->outputs[0], plane, pow(powers, 1 / p));
+    }
+    return NT_OK;
+}
+
+const nt_op nt_op_global_lp_pool = {
+    .name = "GlobalLpPool",
+    .inputs = { 1, 1 },
+    .outputs = { 1, 1 },
+    .dtypes = NT_FLOATS,
+    .attrs = NT_RULES(NT_RULE_INT("p", 2, NT_USE_DEFAULT)),
+    .infer = infer_lp_pool,
+    .reference = run_global_lp_pool,
+};

@@ -150,12 +150,20 @@ nt_status nt_expect_scalar(const nt_ir_node *node, size_t index)
 
 nt_status nt_expect_vector(const nt_ir_node *node, size_t index, nt_dim length)
 {
+    return nt_expect_dims(node, index, &length, 1);
+}
+
+nt_status nt_expect_dims(const nt_ir_node *node, size_t index, const nt_dim *dims, int rank)
+{
     if (!nt_has_input(node, index))
         return NT_OK;
     const nt_type *type = nt_input_type(node, index);
-    if (type->rank == 1 && !nt_dim_conflict(type->dims[0], length))
+    bool fits = type->rank == rank;
+    for (int axis = 0; axis < rank && fits; axis++)
+        fits = !nt_dim_conflict(type->dims[axis], dims[axis]);
+    if (fits)
         return NT_OK;
-    nt_type wanted = { .dtype = type->dtype, .rank = 1, .dims = &length };
+    nt_type wanted = { .dtype = type->dtype, .rank = rank, .dims = dims };
     return nt_fail(NT_ERR_SHAPE, "input %zu has shape %s, but must have %s", index,
                    input_text(node, index).text,
                    nt_type_format(node->inputs[index]->graph->dims, &wanted).text);

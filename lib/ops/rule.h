@@ -36,6 +36,12 @@ void nt_set_attr(nt_ir_node *node, nt_attr attr);
 nt_status nt_set_ints_attr(nt_ir_graph *graph, nt_ir_node *node, const char *name, const int64_t *items,
                            size_t count);
 
+/* Whether an int attribute is the number of one of those types. */
+static inline bool nt_attr_is_dtype_in(const nt_attr *attr, nt_dtypes set)
+{
+    return attr->i > 0 && attr->i < INT8_MAX && nt_dtype_in((nt_dtype)attr->i, set);
+}
+
 /* Fails as unsupported, naming an int attribute and its value. */
 nt_status nt_refuse_attr(const nt_attr *attr);
 
@@ -87,6 +93,7 @@ nt_status nt_resolve_axis(int64_t axis, int rank, int *resolved);
 nt_status nt_expect_rank(const nt_ir_node *node, size_t index, int least, int most);
 nt_status nt_expect_scalar(const nt_ir_node *node, size_t index);
 nt_status nt_expect_vector(const nt_ir_node *node, size_t index, nt_dim length);
+nt_status nt_expect_dims(const nt_ir_node *node, size_t index, const nt_dim *dims, int rank);
 
 /* Fails with "inputs A [..] and B [..] PROBLEM". */
 nt_status nt_fail_inputs(const nt_ir_node *node, size_t a, size_t b, const char *problem);

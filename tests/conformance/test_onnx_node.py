@@ -26,6 +26,10 @@ CLAIMED_OPS = re.findall(
     r"\w+",
     """
     Compress CumSum ScatterND
+    Resize Upsample InstanceNormalization GroupNormalization RMSNormalization LpNormalization
+    MeanVarianceNormalization Attention RotaryEmbedding LinearAttention CausalConvWithState
+    RNN GRU LSTM DFT STFT HannWindow HammingWindow BlackmanWindow MelWeightMatrix LpPool GlobalLpPool
+    MaxUnpool MaxRoiPool RoiAlign NonMaxSuppression GridSample AffineGrid Col2Im DeformConv
     Trilu GatherElements ScatterElements Scatter NonZero OneHot IsInf Round Einsum Det Acosh Asinh Atanh
     ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceSumSquare
     Celu Mish Swish Softsign Shrink Hardmax BitCast BitShift BitwiseAnd BitwiseOr BitwiseXor BitwiseNot
@@ -59,16 +63,12 @@ RANDOM_CASES = {
 }
 
 
-def is_training(node: onnx.NodeProto) -> bool:
-    return any(attribute.name == "training_mode" and attribute.i for attribute in node.attribute)
-
-
 def unclaimed(model: onnx.ModelProto) -> Iterator[str]:
     """A word for each thing in the model that we don't claim to run. A refusal must use one of them."""
     if any(opset.domain in ("", "ai.onnx") and opset.version < OLDEST_OPSET for opset in model.opset_import):
         yield "opset"
     for node in model.graph.node:
-        if node.domain not in ("", "ai.onnx") or node.op_type not in CLAIMED_OPS or is_training(node):
+        if node.domain not in ("", "ai.onnx") or node.op_type not in CLAIMED_OPS:
             yield node.op_type
 
     types = {tensor.data_type for tensor in model.graph.initializer}

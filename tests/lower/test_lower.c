@@ -87,8 +87,6 @@ static const failure unsupported[] = {
     { "value_string", { "Constant", 13, .attrs = { STRING("value_string", "text") } } },
     { "sparse_value", { "Constant", 13, .attrs = { { .name = "sparse_value" } } } },
     { "is_test", { "Dropout", 6, { "n" }, .attrs = { INT("is_test", 0) } } },
-    { "training_mode",
-      { "BatchNormalization", 15, { "n2", "2", "2", "2", "2" }, .attrs = { INT("training_mode", 1) } } },
     { "training", { "BatchNormalization", 9, { "n2", "2", "2", "2", "2" }, .n_extra_outputs = 4 } },
     { "flavour", { "Relu", CAFFE2, { "n" }, .attrs = { INT("flavour", 1) } } },
     { "is_test", { "Dropout", CAFFE2, { "n" }, .attrs = { INT("is_test", 0) } } },
