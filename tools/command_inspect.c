@@ -3,6 +3,7 @@
 #include "command.h"
 #include "inputs.h"
 #include "json.h"
+#include "unsupported.h"
 
 enum {
     MAX_SHOWN_LINES = 24 /* in each list; the JSON has everything */
@@ -12,6 +13,7 @@ typedef struct contents {
     tally inputs;
     tally quantized_weights;
     tally op_types;
+    unsupported_ops unsupported;
     size_t n_ops;
     size_t n_partitions;
     size_t n_weights;
@@ -21,9 +23,10 @@ typedef struct contents {
 static void count_op(void *user, const nt_net_op *op)
 {
     contents *c = user;
-    bool has_domain = op->domain && *op->domain && strcmp(op->domain, "ai.onnx") != 0;
+    if (op->backend)
+        return;
     text type = { 0 };
-    text_add(&type, "%s%s%s", has_domain ? op->domain : "", has_domain ? "::" : "", op->type);
+    text_add_op_type(&type, op);
     tally_entry_for(&c->op_types, text_get(&type))->count++;
     text_free(&type);
     c->n_ops++;
@@ -42,8 +45,8 @@ static void count_weight(void *user, const char *name, const nt_view *view)
 
 static contents survey(const job *j)
 {
-    contents c = { .inputs = list_net_inputs(j) };
-    job_each_op(j, count_op, &c);
+    contents c = { .inputs = list_net_inputs(j), .unsupported = unsupported_find(j) };
+    nt_net_each_op(j->net, count_op, &c);
     tally_sort(&c.op_types);
     nt_workspace_each(j->ws, count_weight, &c);
     for (size_t i = 0; i < nt_net_op_count(j->net); i++)
@@ -199,6 +202,7 @@ static void print_contents(const job *j, const contents *c)
     print_ports(j, c);
     print_quantized_weights(j, c);
     print_op_types(c);
+    unsupported_print(&c->unsupported);
     if (c->n_partitions == 0)
         return;
 
@@ -273,6 +277,8 @@ static void print_contents_as_json(const job *j, const contents *c)
         json_count(&out, type->key, type->count);
     json_end_object(&out);
 
+    json_unsupported(&out, &c->unsupported);
+
     json_begin_array(&out, "partitions");
     for (size_t i = 0; i < nt_net_op_count(j->net); i++) {
         if (nt_net_op_at(j->net, i)->backend)
@@ -309,6 +315,7 @@ static outcome inspect(job *j)
     tally_free(&c.inputs);
     tally_free(&c.quantized_weights);
     tally_free(&c.op_types);
+    unsupported_free(&c.unsupported);
     return OUTCOME_DONE;
 }
 
@@ -317,7 +324,8 @@ const command inspect_command = {
     .summary = "Check a model, and show its inputs, outputs, ops and weights",
     .description =
         "Loads the model, checks that it has no cycle and reads nothing undefined, and shows its "
-        "format, inputs, outputs, ops by type and weights. For a saved cut it shows the partitions too.",
+        "format, inputs, outputs, ops by type and weights, and every op that the library can't run. "
+        "For a saved cut it shows the partitions too.",
     .examples = "  nettransform inspect model.onnx\n"
                 "  nettransform inspect net.pb --init init.pb --json\n",
     .groups = GROUP_MODEL | GROUP_GENERAL,

@@ -24,6 +24,7 @@ nettransform_command = executable(
     'summary.c',
     'tally.c',
     'text.c',
+    'unsupported.c',
     'warnings.c',
   ),
   dependencies: [nettransform_dep, m_dep, uthash_dep],

@@ -38,7 +38,8 @@ NT_API nt_status nt_net_load_resolving(nt_workspace *ws, const nt_source *model,
 
 /* Saves in the net's own format, with the weights that `ws` now holds. A Caffe2 net's weights go to
  * `init_path`, or nowhere if that is NULL; for an ONNX model it must be NULL. A file is replaced whole or not
- * at all, and is protobuf text if its name ends in .pbtxt, .prototxt, .pb_txt, .textproto or .txtpb. */
+ * at all, and is protobuf text if its name ends in .pbtxt, .prototxt, .pb_txt, .textproto or .txtpb. An ONNX
+ * model's large weights may go to a data file beside it, as the context's option external_data says. */
 NT_API nt_status nt_net_save(nt_workspace *ws, const nt_net *net, const char *path, const char *init_path);
 
 NT_API void nt_net_release(nt_net *net);
@@ -46,12 +47,26 @@ NT_API void nt_net_release(nt_net *net);
 /* Fails if the net has a cycle, or reads a name that is neither an input, a result nor in `ws`. */
 NT_API nt_status nt_net_check(nt_workspace *ws, const nt_net *net);
 
+/* What it is given is valid only during the call. */
+typedef void (*nt_unsupported_visitor)(void *user, const nt_net_op *op, const char *reason);
+
+/* Visits each op that the library can't run by itself, though a backend may: those in nested graphs too, and
+ * those of a local function once for each call. An op whose input types only a run tells is judged by its own
+ * type alone. So are all if the net has another fault, such as shapes that don't fit, which is then returned.
+ * Large weights are not read. */
+NT_API nt_status nt_net_each_unsupported_op(nt_workspace *ws, const nt_net *net, nt_unsupported_visitor visit,
+                                            void *user);
+
 /* Walking. What these return is valid until the net is changed or released; each is NULL past the end. */
 
 NT_API nt_format nt_net_format(const nt_net *net);
 NT_API const char *nt_net_name(const nt_net *net); /* "" if it has none */
 NT_API size_t nt_net_op_count(const nt_net *net);
 NT_API const nt_net_op *nt_net_op_at(const nt_net *net, size_t index);
+
+/* Visits every op once: those of the net, of its nested graphs and of its local functions. An Onnxifi op
+ * comes before those that it holds. */
+NT_API void nt_net_each_op(const nt_net *net, void (*visit)(void *user, const nt_net_op *op), void *user);
 
 /* As declared, so the inputs may include weights. A predictor lists those that a run needs. */
 NT_API const nt_port *nt_net_input_at(const nt_net *net, size_t index);

@@ -11,7 +11,8 @@
 #include "base/error.h"
 
 enum {
-    FIRST_READ_SIZE = 64 * 1024
+    FIRST_READ_SIZE = 64 * 1024,
+    LEAST_LAZY_SIZE = 1024 * 1024
 };
 
 nt_status nt_fail_errno(const char *action)
@@ -59,6 +60,27 @@ static nt_status own_mapping(nt_input *input, void *data, size_t size)
     input->mapping->is_mapped = true;
     input->bytes = (nt_bytes){ data, size };
     return NT_OK;
+}
+
+nt_status nt_tensor_lazy_zeros(const nt_allocator *allocator, nt_dtype dtype, int rank, const int64_t *dims,
+                               nt_tensor **tensor)
+{
+    size_t size;
+    NT_TRY(nt_shape_measure(dtype, rank, dims, NULL, &size));
+    if (size < LEAST_LAZY_SIZE) {
+        NT_TRY(nt_tensor_new(allocator, dtype, rank, dims, tensor));
+        memset((*tensor)->view.data, 0, size);
+        return NT_OK;
+    }
+    void *data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (data == MAP_FAILED)
+        return nt_fail(NT_ERR_MEMORY, "out of memory for %zu bytes", size);
+    nt_input pages = { .allocator = allocator };
+    NT_TRY(own_mapping(&pages, data, size));
+    pages.mapping->is_mapped = false; /* no file is behind them, so they must never be dropped */
+    nt_status status = nt_tensor_alias(pages.mapping, dtype, rank, dims, tensor);
+    nt_tensor_release(pages.mapping);
+    return status;
 }
 
 static nt_status reserve(nt_input *input, size_t capacity)

@@ -43,6 +43,10 @@ void nt_input_close(nt_input *input);
 /* A whole file, which may be empty, as a uint8 tensor. */
 nt_status nt_file_content(const nt_allocator *allocator, const char *path, bool may_map, nt_tensor **content);
 
+/* A tensor of zeros. The pages of a large one take no memory until they are written. */
+nt_status nt_tensor_lazy_zeros(const nt_allocator *allocator, nt_dtype dtype, int rank, const int64_t *dims,
+                               nt_tensor **tensor);
+
 /* Fails with NT_ERR_IO and "ACTION: " followed by the text for errno. */
 nt_status nt_fail_errno(const char *action);
 

@@ -32,6 +32,7 @@ core_sources += files(
   'npy.c',
   'onnx_file.c',
   'onnx_read.c',
+  'onnx_sparse.c',
   'onnx_tensor.c',
   'onnx_write.c',
   'onnx_write_graph.c',

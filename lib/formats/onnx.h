@@ -27,6 +27,11 @@ static inline bool nt_onnx_names_cut(const char *domain, const char *name)
 /* Fills the reader's model. */
 nt_status nt_onnx_read(nt_reader *r, nt_bytes bytes);
 
+/* onnx_sparse.c */
+
+/* The arena keeps the tensor. It is NULL for a kind that is only carried along, or one that is too large. */
+nt_status nt_onnx_read_sparse(nt_reader *r, const NtOnnx__SparseTensor *message, nt_tensor **dense);
+
 /* onnx_tensor.c */
 
 /* The arena keeps the tensor. It is NULL for a kind that is only carried along, such as strings. */

@@ -129,12 +129,9 @@ static bool finds_same_file(const placer *p, const nt_data_range *range)
 {
     char path[PATH_MAX];
     struct stat now;
-    struct stat model;
     const struct stat *then = &range->file->info;
     if (!range->file->is_on_disk || nt_data_path_resolve(p->model_path, range->location, path, &now) != NT_OK)
         return false;
-    if (stat(p->model_path, &model) == 0 && nt_data_files_get(&p->loaded, &model) == range->file)
-        return false; /* the model is about to take its place */
     return nt_data_files_get(&p->loaded, &now) == range->file && now.st_size == then->st_size &&
            now.st_mtim.tv_sec == then->st_mtim.tv_sec && now.st_mtim.tv_nsec == then->st_mtim.tv_nsec;
 }
@@ -246,7 +243,10 @@ static nt_status place_all(placer *p, bool may_move_out, ProtobufCMessage **mess
 static nt_status place(placer *p, const char *choice, const ProtobufCMessage **model)
 {
     struct stat info;
-    bool has_folder = stat(p->model_path, &info) != 0 || S_ISREG(info.st_mode) || S_ISDIR(info.st_mode);
+    bool exists = stat(p->model_path, &info) == 0;
+    if (exists && nt_data_files_get(&p->loaded, &info))
+        return nt_fail(NT_ERR_ARGUMENT, "it is a data file that the model was loaded with");
+    bool has_folder = !exists || S_ISREG(info.st_mode) || S_ISDIR(info.st_mode);
     p->may_be_external = has_folder && strcmp(choice, "never") != 0;
     p->moves_all = strcmp(choice, "always") == 0;
     if (p->moves_all && !has_folder)

@@ -133,6 +133,11 @@ static nt_status read_attribute(nt_reader *r, const NtOnnx__Attribute *m, nt_rea
             return nt_fail(NT_ERR_FORMAT, "it lacks its tensor");
         NT_TRY(nt_onnx_read_tensor(r, m->t, &tensor));
         return nt_read_tensor_attr(r, tensor, attr);
+    case NT_ONNX__ATTRIBUTE__KIND__SPARSE_TENSOR:
+        if (!m->sparse_tensor)
+            return nt_fail(NT_ERR_FORMAT, "it lacks its tensor");
+        NT_TRY(nt_onnx_read_sparse(r, m->sparse_tensor, &tensor));
+        return nt_read_tensor_attr(r, tensor, attr);
     case NT_ONNX__ATTRIBUTE__KIND__GRAPH:
         return m->g ? read_bodies(r, &m->g, 1, attr) : nt_fail(NT_ERR_FORMAT, "it lacks its graph");
     case NT_ONNX__ATTRIBUTE__KIND__GRAPHS:
@@ -249,8 +254,9 @@ static nt_status read_declarations(nt_reader *r, const NtOnnx__Graph *message, n
         NT_TRY(add_initializer(r, graph, message->initializer[i], tensor, &seen));
     }
     for (size_t i = 0; i < message->n_sparse_initializer; i++) {
-        NT_TRY(check_sparse(r, message->sparse_initializer[i]));
-        NT_TRY(add_initializer(r, graph, message->sparse_initializer[i]->values, NULL, &seen));
+        nt_tensor *dense;
+        NT_TRY(nt_onnx_read_sparse(r, message->sparse_initializer[i], &dense));
+        NT_TRY(add_initializer(r, graph, message->sparse_initializer[i]->values, dense, &seen));
     }
     NT_TRY(read_ports(r, message->input, message->n_input, &graph->inputs));
     NT_TRY(read_ports(r, message->output, message->n_output, &graph->outputs));

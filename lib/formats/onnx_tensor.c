@@ -51,7 +51,7 @@ static nt_status read_elements(nt_reader *r, const NtOnnx__Tensor *message, nt_t
     if (nt_onnx_is_external(message))
         return read_external(r, message, tensor);
     nt_dtype dtype = (nt_dtype)message->data_type;
-    if (nt_dtype_describe(dtype).bits == 0 || message->n_dims > NT_MAX_RANK || message->segment)
+    if (!nt_onnx_is_readable(message))
         return NT_OK;
 
     nt_stored_data data = find_data(message, dtype);

@@ -188,6 +188,8 @@ nt_status nt_onnx_add_attribute(nt_writer *w, nt_list *attributes, const nt_attr
         m->s = nt_binary(attr->s, attr->count);
         return NT_OK;
     case NT_ATTR_TENSOR:
+        if (strcmp(attr->name, "sparse_value") == 0) /* a Constant's, which was made dense when it was read */
+            m->name = (char *)"value";
         m->type = NT_ONNX__ATTRIBUTE__KIND__TENSOR;
         return nt_onnx_write_tensor(w->arena, attr->tensor, NULL, &m->t);
     case NT_ATTR_INTS:

@@ -25,6 +25,7 @@ typedef struct nt_reader {
     nt_name_map
         *uncalled; /* the functions of ONNX cuts that no node has called yet; NULL where none may be */
     const nt_data_finder *finder;
+    size_t dense_bytes; /* of the sparse tensors that it has read */
 } nt_reader;
 
 /* `mapping` may be NULL, and then all is copied. */

@@ -3,6 +3,7 @@
 
 #include "base/context.h"
 #include "base/error.h"
+#include "ir/free_names.h"
 #include "ir/model.h"
 
 enum {
@@ -59,6 +60,33 @@ size_t nt_net_op_count(const nt_net *net)
 const nt_net_op *nt_net_op_at(const nt_net *net, size_t index)
 {
     return net ? item_at(&net->model->graph.ops, index) : NULL;
+}
+
+static void visit_ops(const void *items, size_t count, void (*visit)(void *user, const nt_net_op *op),
+                      void *user)
+{
+    const nt_net_op *const *ops = items;
+    for (size_t i = 0; i < count; i++) {
+        visit(user, ops[i]);
+        visit_ops(ops[i]->body, ops[i]->n_body, visit, user);
+        size_t position = 0;
+        for (const nt_attr *attr; (attr = nt_next_graphs(ops[i], &position));) {
+            for (size_t k = 0; k < attr->count; k++)
+                visit_ops(attr->graphs[k]->ops.items, attr->graphs[k]->ops.count, visit, user);
+        }
+    }
+}
+
+void nt_net_each_op(const nt_net *net, void (*visit)(void *user, const nt_net_op *op), void *user)
+{
+    if (!net || !visit)
+        return;
+    const nt_model *model = net->model;
+    visit_ops(model->graph.ops.items, model->graph.ops.count, visit, user);
+    for (size_t i = 0; i < model->functions.count; i++) {
+        const nt_function *function = model->functions.items[i];
+        visit_ops(function->ops.items, function->ops.count, visit, user);
+    }
 }
 
 const nt_port *nt_net_input_at(const nt_net *net, size_t index)

@@ -75,7 +75,8 @@ static nt_status check_sources(nt_arena *arena, nt_workspace *ws, const nt_model
         NT_TRY(check_unwritten(model, flow, initializer->name, "an initializer"));
         const nt_edge *edge = nt_name_map_get(&flow->by_name, initializer->name);
         if (edge && !initializer->tensor && !nt_workspace_has(ws, edge->name))
-            return nt_fail(NT_ERR_UNSUPPORTED, "initializer '%s' is of a kind that can't be read",
+            return nt_fail(NT_ERR_UNSUPPORTED,
+                           "initializer '%s' is of a kind that can't be read, or is sparse and too large",
                            edge->name);
     }
     for (size_t i = 0; i < flow->edges.count; i++) {

@@ -4,7 +4,8 @@
 static nt_ir_value *emit_constant(nt_lower *l, const nt_attr *value)
 {
     int64_t length = (int64_t)value->count;
-    if (strcmp(value->name, "value") == 0 && value->kind == NT_ATTR_TENSOR)
+    bool is_tensor = strcmp(value->name, "value") == 0 || strcmp(value->name, "sparse_value") == 0;
+    if (is_tensor && value->kind == NT_ATTR_TENSOR)
         return nt_lower_tensor(l, nt_attr_tensor(value));
     if (strcmp(value->name, "value_float") == 0 && value->kind == NT_ATTR_FLOAT)
         return nt_lower_constant(l, NT_FLOAT32, 0, NULL, &value->f);

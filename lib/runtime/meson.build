@@ -6,4 +6,5 @@ core_sources += files(
   'frame.c',
   'predictor.c',
   'schedule.c',
+  'unsupported.c',
 )

@@ -3,6 +3,7 @@
 
 #include "base/checked.h"
 #include "passes/pipeline.h"
+#include "runtime/unsupported.h"
 
 enum {
     US_PER_MS = 1000
@@ -64,6 +65,11 @@ static nt_status build(nt_predictor *p, nt_workspace *ws, nt_model *model, const
         p->timeout_us = INT64_MAX;
     nt_lowered *lowered = NULL;
     NT_TRY(nt_lower_model(ws, p->model, &lowered));
+    nt_status status = nt_name_unsupported_types(lowered);
+    if (status != NT_OK) {
+        nt_lowered_destroy(lowered);
+        return status;
+    }
     NT_TRY(nt_schedule_create(&p->env, lowered, &p->schedule));
     return describe(p);
 }

@@ -17,8 +17,7 @@ static bool is_read_by_live_op(const nt_edge *edge, const bool *is_live)
     return false;
 }
 
-/* An op is live if an output depends on it and it isn't folded. NULL if out of memory. */
-static const bool *find_live_ops(nt_arena *arena, const nt_lowered *lowered)
+const bool *nt_find_live_ops(nt_arena *arena, const nt_lowered *lowered)
 {
     bool *is_live = nt_arena_alloc(arena, lowered->flow.n_vertices, sizeof *is_live);
     for (size_t v = lowered->flow.n_vertices; is_live && v-- > 0;) {
@@ -137,7 +136,7 @@ static nt_region *region_at(const nt_schedule *s, size_t index)
 static nt_status divide(nt_schedule *s)
 {
     const nt_flow *flow = &s->lowered->flow;
-    const bool *is_live = find_live_ops(&s->arena, s->lowered);
+    const bool *is_live = nt_find_live_ops(&s->arena, s->lowered);
     if (!is_live)
         return NT_ERR_MEMORY;
     nt_grouping grouping;

@@ -66,4 +66,7 @@ nt_status nt_schedule_create_inner(const nt_schedule *outer, const nt_segment *s
 
 void nt_schedule_destroy(nt_schedule *schedule);
 
+/* An op is live if an output depends on it and it isn't folded. NULL if out of memory. */
+const bool *nt_find_live_ops(nt_arena *arena, const nt_lowered *lowered);
+
 #endif

@@ -16,6 +16,7 @@ class Inspect(CommandCase):
                 "outputs": [{"name": "y", "type": "float32", "shape": ["n", 2]}],
                 "ops": 4,
                 "op_types": {"Gemm": 1, "Relu": 1, "Sub": 1, "Tanh": 1},
+                "unsupported_ops": [],
                 "partitions": [],
                 "weights": 2,
                 "weight_bytes": 32,
