@@ -91,7 +91,7 @@ def check_answers(path, expected):
 
 
 def names_in(folder):
-    return sorted(os.listdir(folder))
+    return sorted(path.name for path in folder.iterdir())
 
 
 @pytest.fixture(scope="module")
@@ -187,7 +187,7 @@ def test_a_huge_file_is_mapped_and_a_short_one_names_the_tensor(tmp_path):
         numpy_helper.from_array(np.array(2 * rows), "row"),
     ]
     path = write(model_of(nodes, weights), tmp_path / "m.onnx")
-    with open(tmp_path / "w.bin", "wb") as data:
+    with (tmp_path / "w.bin").open("wb") as data:
         data.truncate(5 * 10**9)
         for position in (2 * rows * WEIGHT.nbytes, offset):
             data.seek(position)

@@ -120,14 +120,6 @@ def test_npy_files_without_plain_numbers_are_refused(dtype, words, tmp_path):
         resave.tensor(tmp_path / "in.npy", tmp_path / "out.npy")
 
 
-def test_external_data_is_refused(tmp_path):
-    weight = numpy_helper.from_array(np.zeros(1000, np.float32), "w")
-    model = helper.make_model(helper.make_graph([], "g", [], [], [weight]))
-    onnx.save(model, tmp_path / "model.onnx", save_as_external_data=True)
-    with pytest.raises(harness.CommandError, match="tensor 'w': it is stored as external data"):
-        resave.net(tmp_path / "model.onnx", tmp_path)
-
-
 def can_be_built(model):
     """The API has no nested graphs, sequences or string tensors."""
     graph = model.graph
