@@ -60,8 +60,7 @@ void nt_onnx_expect_same_dtype(nt_lower *l, size_t index, size_t like)
                       nt_dtype_name(x->type.dtype), nt_dtype_name(needed), like);
 }
 
-/* Gives the node the attributes that nothing has read, for the core operator to judge. */
-static void take_unread_attrs(nt_lower *l, nt_emit_spec *spec)
+void nt_onnx_take_unread_attrs(nt_lower *l, nt_emit_spec *spec)
 {
     const nt_net_op *op = l->op;
     if (op->n_attrs == 0)
@@ -81,7 +80,7 @@ static void take_unread_attrs(nt_lower *l, nt_emit_spec *spec)
 void nt_onnx_forward(nt_lower *l, nt_ir_value *const *inputs, size_t count)
 {
     nt_emit_spec spec = { .op = l->op->type, .inputs = inputs, .n_inputs = count };
-    take_unread_attrs(l, &spec);
+    nt_onnx_take_unread_attrs(l, &spec);
     size_t n_outputs = l->op->n_outputs;
     if (n_outputs <= 1) {
         nt_lower_output(l, 0, nt_emit(l, spec));

@@ -29,6 +29,9 @@ nt_dtype nt_onnx_result_dtype(nt_lower *l);
 void nt_onnx_expect_dtype(nt_lower *l, size_t index, nt_dtypes allowed);
 void nt_onnx_expect_same_dtype(nt_lower *l, size_t index, size_t like);
 
+/* Gives the node the attributes that nothing has read, for the core operator to judge. */
+void nt_onnx_take_unread_attrs(nt_lower *l, nt_emit_spec *spec);
+
 /* Lowers the op to the core operator of its name, with these operands and the attributes not yet read. */
 void nt_onnx_forward(nt_lower *l, nt_ir_value *const *inputs, size_t count);
 

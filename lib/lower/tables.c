@@ -18,6 +18,14 @@ const nt_lowering_table *const nt_onnx_tables[] = {
     &nt_onnx_norm_lowerings,
     &nt_onnx_image_lowerings,
     &nt_onnx_step_lowerings,
+    &nt_onnx_unofficial_lowerings,
+    NULL,
+};
+
+const nt_lowering_table *const nt_microsoft_tables[] = {
+    &nt_microsoft_fused_lowerings,
+    &nt_microsoft_quantized_lowerings,
+    &nt_microsoft_transformer_lowerings,
     NULL,
 };
 
@@ -55,7 +63,9 @@ static const nt_lowering *find(const nt_lowering_table *const *tables, const cha
 
 const nt_lowering *nt_onnx_lowering(const char *domain, const char *type)
 {
-    return nt_domain_is_default(domain) ? find(nt_onnx_tables, type) : NULL;
+    if (nt_domain_is_default(domain))
+        return find(nt_onnx_tables, type);
+    return strcmp(domain, "com.microsoft") == 0 ? find(nt_microsoft_tables, type) : NULL;
 }
 
 const nt_lowering *nt_caffe2_lowering(const char *type)

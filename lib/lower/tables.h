@@ -22,6 +22,11 @@ extern const nt_lowering_table nt_onnx_image_lowerings;
 extern const nt_lowering_table nt_onnx_step_lowerings;
 extern const nt_lowering_table nt_onnx_quantized_lowerings;
 extern const nt_lowering_table nt_onnx_shape_lowerings;
+extern const nt_lowering_table nt_onnx_unofficial_lowerings;
+
+extern const nt_lowering_table nt_microsoft_fused_lowerings;
+extern const nt_lowering_table nt_microsoft_quantized_lowerings;
+extern const nt_lowering_table nt_microsoft_transformer_lowerings;
 
 extern const nt_lowering_table nt_caffe2_activation_lowerings;
 extern const nt_lowering_table nt_caffe2_dense_lowerings;
@@ -36,8 +41,9 @@ extern const nt_lowering_table nt_caffe2_pixel_lowerings;
 extern const nt_lowering_table nt_caffe2_reduce_lowerings;
 extern const nt_lowering_table nt_caffe2_shape_lowerings;
 
-/* All of a format's tables, and then NULL. */
+/* All of a domain's tables, and then NULL. */
 extern const nt_lowering_table *const nt_onnx_tables[];
+extern const nt_lowering_table *const nt_microsoft_tables[];
 extern const nt_lowering_table *const nt_caffe2_tables[];
 
 #endif

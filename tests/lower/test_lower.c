@@ -166,7 +166,7 @@ START_TEST(names_a_bad_shape)
 END_TEST
 
 /* Whatever an op is given, it fails with a status or sets its output. This is mostly for the sanitizers. */
-static void lower_with_any_inputs(const char *type, int64_t opset)
+static void lower_with_any_inputs(const char *domain, const char *type, int64_t opset)
 {
     static const char *const shapes[] = { "", "0", "n3", "n122", "1111111111111111" };
     for (size_t s = 0; s < NT_COUNT_OF(shapes); s++) {
@@ -176,6 +176,7 @@ static void lower_with_any_inputs(const char *type, int64_t opset)
                 row.inputs[n_inputs - 1] = shapes[s];
             fixture f;
             fixture_open(&f, &row, &nt_system_allocator);
+            f.op.domain = domain;
             f.lower.is_init_net = true;
             nt_status status = fixture_lower(&f);
             ck_assert_msg(status == NT_OK ? f.lower.outputs[0] != NULL : status != NT_ERR_MEMORY, "%s", type);
@@ -195,7 +196,19 @@ START_TEST(finds_every_lowering_and_survives_wrong_inputs)
             const char *type = lowering->type;
             ck_assert_ptr_eq(opset == CAFFE2 ? nt_caffe2_lowering(type) : nt_onnx_lowering("", type),
                              lowering);
-            lower_with_any_inputs(type, opset);
+            lower_with_any_inputs(NULL, type, opset);
+        }
+    }
+}
+END_TEST
+
+START_TEST(finds_every_lowering_of_com_microsoft)
+{
+    for (const nt_lowering_table *const *table = nt_microsoft_tables; *table; table++) {
+        for (size_t i = 0; i < (*table)->count; i++) {
+            const nt_lowering *lowering = &(*table)->items[i];
+            ck_assert_ptr_eq(nt_onnx_lowering("com.microsoft", lowering->type), lowering);
+            lower_with_any_inputs("com.microsoft", lowering->type, 1);
         }
     }
 }
@@ -204,7 +217,9 @@ END_TEST
 START_TEST(keeps_formats_and_domains_apart)
 {
     ck_assert_ptr_nonnull(nt_onnx_lowering("ai.onnx", "Gelu"));
-    ck_assert_ptr_null(nt_onnx_lowering("com.microsoft", "Gelu"));
+    ck_assert_ptr_null(nt_onnx_lowering("com.microsoft", "Relu"));
+    ck_assert_ptr_null(nt_onnx_lowering("com.example", "Gelu"));
+    ck_assert_ptr_null(nt_onnx_lowering("", "QGemm"));
     ck_assert_ptr_null(nt_onnx_lowering(NULL, "SparseLengthsSum"));
     ck_assert_ptr_null(nt_caffe2_lowering("Gemm"));
 }
@@ -253,6 +268,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, names_a_bad_attribute, 0, NT_COUNT_OF(malformed));
     tcase_add_loop_test(tests, names_a_bad_shape, 0, NT_COUNT_OF(mismatched));
     tcase_add_loop_test(tests, finds_every_lowering_and_survives_wrong_inputs, 0, 3);
+    tcase_add_test(tests, finds_every_lowering_of_com_microsoft);
     tcase_add_test(tests, keeps_formats_and_domains_apart);
     tcase_add_test(tests, given_values_are_not_copied);
     tcase_add_test(tests, constant_axes_are_not_negative);
