@@ -10,6 +10,15 @@ test(
   ),
 )
 
+operators_page = executable(
+  'operators_page',
+  'operators_page.c',
+  include_directories: [public_include, private_include],
+  link_with: library_for_tests,
+  dependencies: core_deps,
+)
+test('operators_doc', operators_page, args: ['check', meson.project_source_root() / 'docs/operators.md'])
+
 # The rest need nothing but Python's standard library, which meson itself runs on.
 python = find_program('python3')
 
