@@ -314,7 +314,7 @@ static nt_status run_recurrent(const nt_kernel_call *call)
 const nt_op nt_op_rnn = {
     .name = "RNN",
     .inputs = { 3, 6 },
-    .outputs = { 0, 2 },
+    .outputs = { 1, 2 },
     RECURRENT,
     .attrs = NT_RULES(RECURRENT_RULES),
     .variant = &rnn,
@@ -323,7 +323,7 @@ const nt_op nt_op_rnn = {
 const nt_op nt_op_gru = {
     .name = "GRU",
     .inputs = { 3, 6 },
-    .outputs = { 0, 2 },
+    .outputs = { 1, 2 },
     RECURRENT,
     .attrs = NT_RULES(RECURRENT_RULES, NT_RULE_SWITCH("linear_before_reset", 0)),
     .variant = &gru,
@@ -332,7 +332,7 @@ const nt_op nt_op_gru = {
 const nt_op nt_op_lstm = {
     .name = "LSTM",
     .inputs = { 3, 8 },
-    .outputs = { 0, 3 },
+    .outputs = { 1, 3 },
     RECURRENT,
     .attrs = NT_RULES(RECURRENT_RULES, NT_RULE_SWITCH("input_forget", 0)),
     .variant = &lstm,

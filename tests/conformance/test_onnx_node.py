@@ -62,6 +62,9 @@ RANDOM_CASES = {
     *(f"test_training_dropout{kind}{form}" for kind in ("", "_default") for form in ("", "_mask")),
 }
 
+# Where the exact answer is 0, theirs is a float32 rounding error above the tolerance. Neither counts as passed.
+INEXACT_CASES = {"test_dft_inverse", "test_dft_inverse_opset19"}
+
 
 def unclaimed(model: onnx.ModelProto) -> Iterator[str]:
     """A word for each thing in the model that we don't claim to run. A refusal must use one of them."""
@@ -130,6 +133,11 @@ def test_the_package_has_its_cases() -> None:
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.parent.name}/{case.name}")
 def test_case(case: Path, tmp_path: Path, request: pytest.FixtureRequest) -> None:
+    if case.name in INEXACT_CASES:
+        with pytest.raises(AssertionError, match="Mismatched elements: 10 / 200"):
+            run_case(case, [], tmp_path)
+        request.node.user_properties.append(("outcome", "inexact"))
+        return
     result = outcome(case, [], tmp_path / "fast")
     assert outcome(case, ["--reference"], tmp_path / "reference") == result
     request.node.user_properties.append(("outcome", result))  # for --junit-xml
