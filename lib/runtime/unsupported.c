@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "eval/control.h"
+#include "eval/custom_ops.h"
 #include "ir/free_names.h"
 #include "lower/lower.h"
 #include "passes/pipeline.h"
@@ -13,6 +14,7 @@ enum {
 
 typedef struct search {
     nt_arena arena;
+    nt_context *ctx;
     const nt_model *model;
     bool is_for_host; /* skips what no output needs, and what is in a partition */
     nt_list found;    /* of finding */
@@ -51,6 +53,7 @@ static nt_status search_by_type(search *s, const nt_net_graph *graph)
     for (size_t i = 0; i < graph->ops.count; i++) {
         const nt_net_op *op = graph->ops.items[i];
         bool is_known = op->detail->instance || nt_is_control(op, format) ||
+                        nt_custom_op_find(s->ctx, format, op) ||
                         nt_lowering_of(op, format, &(const nt_lowering *){ 0 }) == NT_OK;
         if (!is_known)
             NT_TRY(add_finding(s, op, nt_last_error()));
@@ -124,7 +127,7 @@ static nt_status name_types(search *s, const nt_lowered *lowered)
 
 nt_status nt_name_unsupported_types(const nt_lowered *lowered)
 {
-    search s = { .model = lowered->model, .is_for_host = true };
+    search s = { .ctx = lowered->ctx, .model = lowered->model, .is_for_host = true };
     nt_arena_init(&s.arena, &lowered->model->arena.allocator);
     nt_status status = name_types(&s, lowered);
     nt_arena_clear(&s.arena);
@@ -156,7 +159,7 @@ nt_status nt_net_each_unsupported_op(nt_workspace *ws, const nt_net *net, nt_uns
     NT_REQUIRE(visit);
     nt_model *flat = NULL;
     NT_TRY(nt_model_flatten(ws, net->model, false, &flat));
-    search s = { .model = flat };
+    search s = { .ctx = nt_workspace_context(ws), .model = flat };
     nt_arena_init(&s.arena, &flat->arena.allocator);
     nt_status status = visit_all(&s, ws, visit, user);
     nt_arena_clear(&s.arena);
