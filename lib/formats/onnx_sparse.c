@@ -67,7 +67,8 @@ static nt_status densify(nt_reader *r, const NtOnnx__SparseTensor *message, nt_t
         NT_TRY(nt_onnx_read_tensor(r, message->values, &values));
     if (message->indices)
         NT_TRY(nt_onnx_read_tensor(r, message->indices, &indices));
-    if (!values || nt_dtype_describe(values->view.dtype).bits < 8 || message->n_dims > NT_MAX_RANK)
+    if (!values || !nt_onnx_is_readable(message->values) || nt_dtype_describe(values->view.dtype).bits < 8 ||
+        message->n_dims > NT_MAX_RANK)
         return NT_OK;
     if (values->view.rank != 1 || (!indices && values->view.count > 0))
         return nt_fail(NT_ERR_FORMAT, "it needs a list of values, and their indices");
