@@ -104,7 +104,7 @@ static const struct {
     { COMMON | BYTES | NT_ONLY(NT_BOOL), " ReduceMax ReduceMin " },
     { BUT_SHORTS, " Clip MatMul Max Min " },
     { BUT_SHORTS | NT_ONLY(NT_BOOL), " Pad " },
-    { BUT_BFLOAT16 & ~NT_ONLY(NT_FLOAT16), " ScatterND " },
+    { BUT_BFLOAT16 & ~NT_ONLY(NT_FLOAT16), " ScatterElements ScatterND " },
     { BUT_BFLOAT16,
       " Abs Add Div Equal Expand Greater GreaterOrEqual Less LessOrEqual Mod Mul Neg Size Sub Tile " },
 };

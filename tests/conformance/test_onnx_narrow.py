@@ -1,4 +1,4 @@
-"""The types of 8 bits and fewer, against ONNX's reference implementation and the tables of its specification."""
+"""The types of 8 bits and fewer, against ONNX's reference implementation and its specification."""
 
 from __future__ import annotations
 

@@ -41,7 +41,8 @@ def save(formula, seed, path):
     formula = formula.replace("SEED", "" if seed is None else f"seed = {number},")
     text = f"""<ir_version: 10, opset_import: ["": 22]>
         net () => (y)
-        <int64[1] shape = {{{COUNT}}}, float ratio = {{0.25}}, bool yes = {{1}}, float[1,4] odds = {{1, 0, 4, 3}}> {{
+        <int64[1] shape = {{{COUNT}}}, float ratio = {{0.25}}, bool yes = {{1}},
+         float[1,4] odds = {{1, 0, 4, 3}}> {{
             x = ConstantOfShape<value = float[1] {{0.25}}>(shape)
             three_quarters = ConstantOfShape<value = float[1] {{0.75}}>(shape)
             logits = Log(odds)
