@@ -22,30 +22,10 @@ static void set_layer_norm(nt_lower *l, nt_ir_value *x, nt_ir_value *scale, nt_i
     }
 }
 
-/* Sets output 0 to `x` over its root mean square from `axis` on, times `scale`. Gives that root. */
-static nt_ir_value *set_rms_norm(nt_lower *l, nt_ir_value *x, nt_ir_value *scale, int64_t axis, float epsilon)
-{
-    nt_axis_list axes = { 0 };
-    for (int i = nt_lower_axis(l, axis, x->type.rank); i < x->type.rank; i++)
-        axes.items[axes.count++] = i;
-    nt_ir_value *wide = x->type.dtype == NT_FLOAT64 ? x : nt_emit_cast(l, x, NT_FLOAT32);
-    nt_ir_value *mean = nt_emit_reduction(l, "ReduceMean", nt_emit_binary(l, "Mul", wide, wide), &axes, true);
-    nt_ir_value *root = nt_emit_unary(l, "Sqrt", nt_emit_with_scalar(l, "Add", mean, epsilon));
-    nt_ir_value *unit = nt_emit_binary(l, "Div", wide, root);
-    nt_ir_value *y = nt_emit_binary(l, "Mul", unit, nt_emit_cast(l, scale, wide->type.dtype));
-    nt_lower_output(l, 0, nt_emit_cast(l, y, scale->type.dtype));
-    return root;
-}
-
 static void lower_simplified_norm(nt_lower *l)
 {
-    int64_t stash_type = nt_lower_int(l, "stash_type", NT_FLOAT32);
-    if (stash_type != NT_FLOAT32 && stash_type != NT_FLOAT64)
-        nt_lower_fail(l, NT_ERR_UNSUPPORTED, "stash_type = %lld is not supported", (long long)stash_type);
-    nt_ir_value *root = set_rms_norm(l, nt_lower_input(l, 0), nt_lower_input(l, 1),
-                                     nt_lower_int(l, "axis", -1), nt_lower_float(l, "epsilon", 1e-5F));
-    if (nt_lower_wants(l, 1))
-        nt_lower_output(l, 1, nt_emit_cast(l, nt_emit_unary(l, "Reciprocal", root), (nt_dtype)stash_type));
+    nt_emit_spec spec = { .op = "RMSNormalization", NT_INPUTS(nt_lower_input(l, 0), nt_lower_input(l, 1)) };
+    nt_lower_output(l, 0, nt_emit_with_unread_attrs(l, spec));
 }
 
 /* The sum that is normalized, which is also output 3. */
@@ -65,8 +45,10 @@ static void lower_skip_norm(nt_lower *l)
 
 static void lower_skip_simplified_norm(nt_lower *l)
 {
-    set_rms_norm(l, emit_skip_sum(l, 3), nt_lower_input(l, 2), -1,
-                 nt_lower_float(l, "epsilon", SMALL_EPSILON));
+    nt_ir_value *sum = emit_skip_sum(l, 3);
+    nt_attr epsilon = nt_attr_float("epsilon", nt_lower_float(l, "epsilon", SMALL_EPSILON));
+    nt_emit_spec spec = { .op = "RMSNormalization", NT_INPUTS(sum, nt_lower_input(l, 2)), NT_ATTRS(epsilon) };
+    nt_lower_output(l, 0, nt_emit(l, spec));
 }
 
 /* EmbedLayerNormalization */
