@@ -48,8 +48,14 @@ static nt_status fold(nt_ir_value *value)
             NT_TRY(nt_tensor_new(allocator, output->type.dtype, output->type.rank, dims, &output->readable));
         outputs[i] = &output->readable->view;
     }
-    nt_kernel_call call = { node->attrs, node->n_attrs,   inputs,    node->n_inputs,
-                            outputs,     node->n_outputs, allocator, node->op };
+    nt_kernel_call call = { .attrs = node->attrs,
+                            .n_attrs = node->n_attrs,
+                            .inputs = inputs,
+                            .n_inputs = node->n_inputs,
+                            .outputs = outputs,
+                            .n_outputs = node->n_outputs,
+                            .allocator = allocator,
+                            .op = node->op };
     return node->op->reference(&call);
 }
 
