@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "formats/export_builder.h"
 #include "formats/onnx_file.h"
+#include "lower/expansions.h"
 
 /* A value that is an input, or that the outputs need. */
 typedef struct slot {
@@ -18,6 +19,7 @@ typedef struct exporter {
     const nt_export_spec *spec;
     nt_builder builder;
     nt_name_map slots;
+    nt_list *nodes;               /* for each of the spec's vertices, the nt_ir_node that stand for it */
     const nt_lowered_op *culprit; /* the first op that is needed and has no core nodes, or that failed */
 } exporter;
 
@@ -48,6 +50,26 @@ static bool has_core_nodes(const nt_lowered_op *op)
     return op->state == NT_OP_LOWERED || op->state == NT_OP_FOLDED;
 }
 
+/* Attention is expanded: the opset lacks some of it, and ONNX Runtime differs in masks and softcap. */
+static nt_status list_nodes(exporter *e)
+{
+    nt_ir_graph *graph = e->lowered->graph;
+    e->nodes = nt_arena_alloc(e->arena, e->spec->vertices.count, sizeof *e->nodes);
+    if (!e->nodes)
+        return NT_ERR_MEMORY;
+    for (size_t i = 0; i < e->spec->vertices.count; i++) {
+        const nt_lowered_op *op = op_at(e, i);
+        for (size_t n = op->first_node; has_core_nodes(op) && n < op->end_node; n++) {
+            nt_ir_node *node = graph->nodes.items[n];
+            if (nt_expansion_of(node) && strcmp(node->op_name, "Attention") == 0)
+                NT_TRY(nt_expand_node(graph, node, &e->nodes[i]));
+            else
+                NT_TRY(nt_list_push(&graph->arena, &e->nodes[i], node));
+        }
+    }
+    return NT_OK;
+}
+
 /* What is needed */
 
 static nt_status need(exporter *e, const nt_ir_value *value)
@@ -75,10 +97,10 @@ static bool is_node_needed(const exporter *e, const nt_ir_node *node)
     return false;
 }
 
-static nt_status trace_nodes(exporter *e, const nt_lowered_op *op)
+static nt_status trace_nodes(exporter *e, const nt_list *nodes)
 {
-    for (size_t n = op->end_node; n-- > op->first_node;) {
-        const nt_ir_node *node = e->lowered->graph->nodes.items[n];
+    for (size_t n = nodes->count; n-- > 0;) {
+        const nt_ir_node *node = nodes->items[n];
         size_t count = is_node_needed(e, node) ? node->n_inputs : 0;
         for (size_t i = 0; i < count; i++)
             NT_TRY(need(e, node->inputs[i]));
@@ -127,7 +149,7 @@ static nt_status trace(exporter *e)
         NT_TRY(need(e, nt_edge_value(e->lowered, e->spec->outputs.items[i])));
     for (size_t i = e->spec->vertices.count; i-- > 0;) {
         const nt_lowered_op *op = op_at(e, i);
-        NT_TRY(has_core_nodes(op) ? trace_nodes(e, op) : trace_refused(e, op));
+        NT_TRY(has_core_nodes(op) ? trace_nodes(e, &e->nodes[i]) : trace_refused(e, op));
     }
     return e->culprit ? refuse(e->culprit) : NT_OK;
 }
@@ -197,10 +219,9 @@ static nt_status write_node(exporter *e, const nt_ir_node *node)
 static nt_status write_nodes(exporter *e)
 {
     for (size_t i = 0; i < e->spec->vertices.count; i++) {
-        const nt_lowered_op *op = op_at(e, i);
-        e->culprit = op;
-        for (size_t n = op->first_node; has_core_nodes(op) && n < op->end_node; n++) {
-            const nt_ir_node *node = e->lowered->graph->nodes.items[n];
+        e->culprit = op_at(e, i);
+        for (size_t n = 0; n < e->nodes[i].count; n++) {
+            const nt_ir_node *node = e->nodes[i].items[n];
             if (is_node_needed(e, node))
                 NT_TRY(write_node(e, node));
         }
@@ -265,6 +286,7 @@ static nt_status write_graph(exporter *e, NtOnnx__Graph *graph)
 {
     nt_list inputs = { 0 };
     nt_list outputs = { 0 };
+    NT_TRY(list_nodes(e));
     NT_TRY(trace(e));
     NT_TRY(write_nodes(e));
     NT_TRY(write_inputs(e, &inputs));

@@ -378,7 +378,8 @@ static void write_standard(nt_builder *b, const nt_named_node *named)
 
 static bool is_newer_than_opset(const char *op)
 {
-    return strcmp(op, "BitCast") == 0 || strcmp(op, "CumProd") == 0 || strcmp(op, "TensorScatter") == 0;
+    return strcmp(op, "BitCast") == 0 || strcmp(op, "CumProd") == 0 || strcmp(op, "LinearAttention") == 0 ||
+           strcmp(op, "TensorScatter") == 0;
 }
 
 void nt_export_node(nt_builder *b, const nt_named_node *named)

@@ -67,6 +67,34 @@ static void lower_causal_conv(nt_lower *l)
         nt_lower_output(l, 1, nt_emit_part(l, history, 2, nt_emit_size(l, nt_span_axis(x, 2)), NULL));
 }
 
+/* Puts the steps first, for the core operator. */
+static void lower_recurrence(nt_lower *l)
+{
+    enum {
+        FIRST_HIDDEN = 5,
+        FIRST_CELL,
+        N_INPUTS = 8,
+        N_OUTPUTS = 3
+    };
+    if (!nt_lower_int(l, "layout", 0)) {
+        nt_onnx_forward_as_is(l);
+        return;
+    }
+    nt_lower_expect_inputs(l, 3, N_INPUTS);
+    nt_ir_value *inputs[N_INPUTS];
+    for (size_t i = 0; i < N_INPUTS; i++) {
+        inputs[i] = nt_lower_optional(l, i);
+        bool has_batch = i == 0 || i == FIRST_HIDDEN || i == FIRST_CELL;
+        if (inputs[i] && has_batch && inputs[i]->type.rank == 3)
+            inputs[i] = nt_emit_move_axis(l, inputs[i], 0, 1);
+    }
+    nt_onnx_forward(l, inputs, N_INPUTS);
+    for (size_t i = 0; i < N_OUTPUTS && i < l->op->n_outputs && l->status == NT_OK; i++) {
+        if (nt_lower_wants(l, i))
+            nt_lower_output(l, i, nt_emit_move_axis(l, l->outputs[i], i == 0 ? 2 : 1, 0));
+    }
+}
+
 /* Before opset 7 an attribute repeats whether the first output is there. */
 static void lower_legacy_recurrence(nt_lower *l)
 {
@@ -126,7 +154,7 @@ static const nt_onnx_forms blackman_window = { .current = lower_blackman_window 
 static const nt_onnx_forms dft = { .since = 20, .older = lower_legacy_dft };
 static const nt_onnx_forms hamming_window = { .current = lower_hamming_window };
 static const nt_onnx_forms hann_window = { .current = lower_hann_window };
-static const nt_onnx_forms recurrence = { .since = 7, .older = lower_legacy_recurrence };
+static const nt_onnx_forms recurrence = { lower_recurrence, 7, lower_legacy_recurrence };
 static const nt_onnx_forms attention = { .since = 24, .older = lower_legacy_attention };
 static const nt_onnx_forms causal_conv = { .current = lower_causal_conv };
 

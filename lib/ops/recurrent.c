@@ -1,4 +1,4 @@
-/* RNN, GRU and LSTM. */
+/* RNN, GRU and LSTM, with their steps first: a lowering transposes for layout=1. */
 #include <math.h>
 
 #include "ops/gate.h"
@@ -150,6 +150,9 @@ static nt_status infer_recurrent(nt_ir_graph *graph, nt_ir_node *node)
     nt_gate_function functions[NT_MAX_GATE_FUNCTIONS];
     NT_TRY(
         nt_gate_functions(node->attrs, node->n_attrs, c->functions, c->n_functions, n_directions, functions));
+    const nt_attr *layout = nt_rule_attr(node, "layout");
+    if (layout->i)
+        return nt_refuse_attr(layout);
     const nt_attr *clip = nt_rule_attr(node, "clip");
     if (clip && !(clip->f > 0))
         return nt_fail(NT_ERR_GRAPH, "clip is %g, but must be above 0", (double)clip->f);
@@ -158,17 +161,11 @@ static nt_status infer_recurrent(nt_ir_graph *graph, nt_ir_node *node)
 
     const nt_type *x = nt_input_type(node, INPUT);
     const nt_attr *hidden_size = nt_rule_attr(node, "hidden_size");
-    bool is_batch_first = nt_rule_attr(node, "layout")->i;
     nt_dim size = hidden_size ? nt_dim_of(hidden_size->i) : nt_input_type(node, RECURRENCE)->dims[2];
     nt_dim directions = nt_dim_of((int64_t)n_directions);
-    nt_dim batch = x->dims[is_batch_first ? 0 : 1];
-    nt_dim steps = x->dims[is_batch_first ? 1 : 0];
+    nt_dim batch = x->dims[1];
     nt_shape state = { 3, { directions, batch, size } };
-    nt_shape all_states = { 4, { steps, directions, batch, size } };
-    if (is_batch_first) {
-        state = (nt_shape){ 3, { batch, directions, size } };
-        all_states = (nt_shape){ 4, { batch, steps, directions, size } };
-    }
+    nt_shape all_states = { 4, { x->dims[0], directions, batch, size } };
     NT_TRY(check_weights(graph->dims, node, directions, size));
     NT_TRY(nt_expect_vector(node, LENGTHS, batch));
     NT_TRY(nt_expect_dims(node, FIRST_HIDDEN, state.dims, state.rank));
@@ -184,7 +181,6 @@ typedef struct timeline {
     size_t n_steps;
     size_t n_directions;
     size_t n_sequences;
-    bool is_batch_first;
     bool is_reversed;
 } timeline;
 
@@ -210,16 +206,13 @@ static void run_sequence(const layer *l, const timeline *t, size_t sequence)
 {
     const nt_view *lengths = nt_kernel_input(l->call, LENGTHS);
     size_t length = lengths ? (size_t)nt_view_integer(lengths, sequence) : t->n_steps;
-    size_t state_row = t->is_batch_first ? sequence * t->n_directions + l->direction
-                                         : l->direction * t->n_sequences + sequence;
+    size_t state_row = l->direction * t->n_sequences + sequence;
     load_row(l, FIRST_HIDDEN, state_row, l->size, l->hidden);
     load_row(l, FIRST_CELL, state_row, l->size, l->memory);
     for (size_t turn = 0; turn < t->n_steps; turn++) {
         size_t step = turn < length && t->is_reversed ? length - 1 - turn : turn;
-        size_t input_row =
-            t->is_batch_first ? sequence * t->n_steps + step : step * t->n_sequences + sequence;
-        size_t output_row = t->is_batch_first ? input_row * t->n_directions + l->direction
-                                              : step * t->n_directions * t->n_sequences + state_row;
+        size_t input_row = step * t->n_sequences + sequence;
+        size_t output_row = step * t->n_directions * t->n_sequences + state_row;
         if (turn < length) {
             load_row(l, INPUT, input_row, l->width, l->input);
             l->cell->step(l);
@@ -263,10 +256,9 @@ static nt_status run_recurrent(const nt_kernel_call *call)
 {
     const cell *c = call->op->variant;
     const nt_view *x = call->inputs[INPUT];
-    timeline t = { .n_directions = (size_t)call->inputs[WEIGHTS]->dims[0],
-                   .is_batch_first = nt_kernel_attr(call, "layout")->i };
-    t.n_steps = (size_t)x->dims[t.is_batch_first ? 1 : 0];
-    t.n_sequences = (size_t)x->dims[t.is_batch_first ? 0 : 1];
+    timeline t = { .n_steps = (size_t)x->dims[0],
+                   .n_sequences = (size_t)x->dims[1],
+                   .n_directions = (size_t)call->inputs[WEIGHTS]->dims[0] };
     if (nt_kernel_makes_nothing(call))
         return NT_OK;
     const nt_view *lengths = nt_kernel_input(call, LENGTHS);

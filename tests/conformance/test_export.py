@@ -16,11 +16,14 @@ from test_onnx_node import ABSOLUTE_TOLERANCE, CASES, DATA, RANDOM_CASES, RELATI
 # ONNX Runtime has no uint64 kernel for these, and no other type holds every uint64.
 NO_KERNEL = ("test_pow_types_float32_uint64", "test_top_k_uint64")
 
-# At the export's opset it has none for float4, or for drawing random numbers.
-NEVER_A_KERNEL = re.compile("float4|bernoulli", re.IGNORECASE)
+# At the export's opset it has none for float4, for RoiAlign, or for drawing random numbers.
+NEVER_A_KERNEL = re.compile("float4|roialign|bernoulli", re.IGNORECASE)
 
 # What came after the export's opset.
-NEWER = re.compile("bitcast|cumprod|tensorscatter|int2|e8m0", re.IGNORECASE)
+NEWER = re.compile("bitcast|cumprod|tensorscatter|int2|e8m0|linear_attention", re.IGNORECASE)
+
+# ONNX Runtime misses ONNX's answers to these, exported or not. The export must not change what it gives.
+OWN_ANSWERS = re.compile("_dft|_stft|maxunpool_export_with_output|resize_downsample_scales_.*_align_corners")
 
 
 def read_tensors(folder, stem):
@@ -40,7 +43,7 @@ def is_claimed(case):
 def test_case(case, tmp_path):
     exported = tmp_path / "exported.onnx"
     if newer := NEWER.search(case.name):
-        with pytest.raises(harness.CommandError, match=f"(?i)opset 23 has no .*{newer[0]}"):
+        with pytest.raises(harness.CommandError, match=f"(?i)opset 23 has no .*{newer[0].replace('_', '')}"):
             harness.transform(case / "model.onnx", "--export-onnx", exported)
         return
     harness.transform(case / "model.onnx", "--export-onnx", exported)
@@ -56,7 +59,10 @@ def test_case(case, tmp_path):
 
     data = case / "test_data_set_0"
     inputs = dict(zip((port.name for port in graph.input), read_tensors(data, "input"), strict=True))
-    for got, wanted in zip(session.run(None, inputs), read_tensors(data, "output"), strict=True):
+    expected = read_tensors(data, "output")
+    if OWN_ANSWERS.search(case.name):
+        expected = onnx_runtime.run(case / "model.onnx", inputs)
+    for got, wanted in zip(session.run(None, inputs), expected, strict=True):
         assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
         if case.name in RANDOM_CASES:
             continue
