@@ -91,6 +91,8 @@ static const struct {
       "Sinh Softplus Softsign Tan ThresholdedRelu " },
     { REALS, " BatchNormalization Ceil Exp Floor Gemm LayerNormalization Log LogSoftmax Reciprocal Round "
              "Sigmoid Sin Softmax Sqrt Sum Tanh " },
+    { SINGLE, " Col2Im GlobalLpPool MaxRoiPool MaxUnpool RotaryEmbedding " },
+    { SINGLE | BYTES | NT_ONLY(NT_INT32), " Resize " },
     { SINGLE, " Acosh Asinh Atanh Det " },
     { NT_ONLY(NT_FLOAT32), " Celu " },
     { NT_UNSIGNED & ~NT_ONLY(NT_UINT16), " BitShift " },

@@ -273,6 +273,8 @@ static nt_status run_attention(const nt_kernel_call *call)
 
     /* Keys and values have a spare row each, for the query and the result. */
     size_t n_rows = a.n_keys + 1;
+    if (n_rows > SIZE_MAX / sizeof(double))
+        return nt_fail(NT_ERR_SHAPE, "%zu keys are too many", a.n_keys);
     a.weights = nt_alloc(call->allocator, 1 + a.queries.size + a.results.size, n_rows * sizeof(double));
     if (!a.weights)
         return NT_ERR_MEMORY;

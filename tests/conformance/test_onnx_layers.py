@@ -402,6 +402,22 @@ def test_a_batch_first_recurrence_is_a_transposed_one(tmp_path):
     assert_answers(nodes, *make_model(nodes, 14, True), expected, tmp_path)
 
 
+def as_float64(x):
+    if isinstance(x, Constant):
+        return Constant(as_float64(x.value))
+    return x.astype(np.float64) if getattr(x, "dtype", None) == np.float32 else x
+
+
+@pytest.mark.parametrize(("family", "opset"), [(attention, 24), (resize_any_axes, 19), (col2im, 18)])
+def test_float64(family, opset, tmp_path):
+    rng = np.random.default_rng(2)
+    nodes = [family(rng) for _ in range(DRAWS // 2)]
+    for node in nodes:
+        node.operands = list(map(as_float64, node.operands))
+    model, feeds = make_model(nodes, opset, True)
+    assert_answers(nodes, model, feeds, reference(model, feeds), tmp_path)
+
+
 def ones(*dims):
     return np.ones(dims, np.float32)
 
