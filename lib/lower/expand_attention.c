@@ -121,8 +121,8 @@ static nt_ir_value *emit_padding_bias(nt_lower *l, nt_ir_value *lengths, nt_ir_v
     return emit_bias_of(l, nt_emit_binary(l, "Less", emit_places(l, scores, 3), ends), scores->type.dtype);
 }
 
-/* The biases are added up first, while they are small. */
-static nt_ir_value *emit_masked(nt_lower *l, nt_ir_value *scores)
+/* The biases are added up first, while they are small. NULL if there are none. */
+static nt_ir_value *emit_bias(nt_lower *l, nt_ir_value *scores)
 {
     nt_ir_value *terms[4];
     size_t count = 0;
@@ -134,7 +134,17 @@ static nt_ir_value *emit_masked(nt_lower *l, nt_ir_value *scores)
         terms[count++] = emit_padding_bias(l, l->inputs[LENGTHS], scores);
     for (size_t i = 1; i < count; i++)
         terms[0] = nt_emit_binary(l, "Add", terms[0], terms[i]);
-    return count > 0 ? nt_emit_binary(l, "Add", scores, terms[0]) : scores;
+    return count > 0 ? terms[0] : NULL;
+}
+
+/* Zeroes the rows of the queries that `bias` lets see no key. Being causal never hides them all. */
+static nt_ir_value *emit_unless_blind(nt_lower *l, nt_ir_value *rows, nt_ir_value *bias)
+{
+    if (!nt_lower_optional(l, MASK) && !nt_lower_optional(l, LENGTHS))
+        return rows;
+    nt_ir_value *peak = nt_emit_on_axis(l, "ReduceMax", bias, -1);
+    nt_ir_value *is_blind = nt_emit_with_scalar(l, "Equal", peak, -INFINITY);
+    return nt_emit_where(l, is_blind, nt_lower_scalar(l, rows->type.dtype, 0), rows);
 }
 
 static nt_ir_value *emit_softcap(nt_lower *l, nt_ir_value *scores)
@@ -158,13 +168,17 @@ void nt_expand_attention(nt_lower *l)
     nt_ir_value *stages[4]; /* as qk_matmul_output_mode counts them */
     stages[0] = emit_grouped_product(l, emit_scaled(l, queries), nt_emit_move_axis(l, keys, 2, 3));
     stages[1] = emit_softcap(l, stages[0]);
-    stages[2] = emit_masked(l, stages[1]);
+    nt_ir_value *bias = emit_bias(l, stages[1]);
+    stages[2] = bias ? nt_emit_binary(l, "Add", stages[1], bias) : stages[1];
     stages[3] = nt_emit_unary(l, "Softmax", stages[2]);
     int64_t shown = nt_lower_int(l, "qk_matmul_output_mode", 0);
-    if (nt_lower_wants(l, 3))
-        nt_lower_output(l, 3, nt_emit_cast(l, stages[shown], given->dtype));
+    if (nt_lower_wants(l, 3)) {
+        nt_ir_value *scores = shown == 3 ? emit_unless_blind(l, stages[3], bias) : stages[shown];
+        nt_lower_output(l, 3, nt_emit_cast(l, scores, given->dtype));
+    }
 
-    nt_ir_value *y = nt_emit_cast(l, emit_grouped_product(l, stages[3], values), given->dtype);
+    nt_ir_value *y = emit_unless_blind(l, emit_grouped_product(l, stages[3], values), bias);
+    y = nt_emit_cast(l, y, given->dtype);
     if (given->rank == 3) {
         y = nt_emit_move_axis(l, y, 1, 2);
         nt_axis_span packed[] = { nt_span_axis(y, 0), nt_span_axis(y, 1), nt_span_from(y, 2) };

@@ -1,5 +1,6 @@
 /* Attention. */
 #include <math.h>
+#include <string.h>
 
 #include "ops/heads.h"
 
@@ -201,6 +202,16 @@ static void mask_scores(const attention *a, place at)
     }
 }
 
+/* As at the padding ahead of a prompt. A softmax would make NaNs, which the next layer would spread. */
+static bool sees_no_key(const attention *a)
+{
+    for (size_t key = 0; key < a->n_keys; key++) {
+        if (a->weights[key] != -INFINITY)
+            return false;
+    }
+    return nt_kernel_input(a->call, MASK) || nt_kernel_input(a->call, LENGTHS);
+}
+
 static void take_softmax(double *numbers, size_t count)
 {
     double peak = -INFINITY;
@@ -226,13 +237,17 @@ static void attend(const attention *a, place at)
     show_scores(a, at, AFTER_SOFTCAP);
     mask_scores(a, at);
     show_scores(a, at, AFTER_MASK);
-    take_softmax(a->weights, a->n_keys);
+    bool is_blind = sees_no_key(a);
+    if (is_blind)
+        memset(a->weights, 0, a->n_keys * sizeof *a->weights);
+    else
+        take_softmax(a->weights, a->n_keys);
     show_scores(a, at, AFTER_SOFTMAX);
 
     size_t size = a->results.size;
     for (size_t i = 0; i < size; i++)
         a->result[i] = 0;
-    for (size_t key = 0; key < a->n_keys; key++) {
+    for (size_t key = 0; key < a->n_keys && !is_blind; key++) {
         for (size_t i = 0; i < size; i++)
             a->result[i] += a->weights[key] * a->values.rows[key * size + i];
     }

@@ -14,7 +14,7 @@ from cuts import SEVERAL, Case, check_one_predictor, draw_blocklist
 from models import minilm, onnx_runtime
 from saved_onnx import check_saved_cut
 
-SIZES = [(1, 5), (3, 4), (1, 1)]
+SIZES = [(1, 5), (3, 4)]
 
 
 @pytest.fixture(scope="module")

@@ -422,6 +422,26 @@ def ones(*dims):
     return np.ones(dims, np.float32)
 
 
+@pytest.mark.filterwarnings("ignore:invalid value")
+@pytest.mark.parametrize("is_symbolic", [False, True], ids=["static", "symbolic"])
+def test_a_query_that_sees_no_key_gives_zeros(is_symbolic, tmp_path):
+    """As in PyTorch. The reference has NaNs in just those rows."""
+    rng = np.random.default_rng(0)
+    q, k, v = floats(rng, [2, 4, 3, 2]), floats(rng, [2, 2, 3, 2]), floats(rng, [2, 2, 3, 5])
+    padded = np.tril(np.ones((3, 3), bool)) & np.array([[1, 1, 1], [0, 0, 1]], bool).reshape(2, 1, 1, 3)
+    nodes = [
+        Node("Attention", [q, k, v, padded], {"qk_matmul_output_mode": 3}, 4),
+        Node("Attention", [q, k, v, reals([[-np.inf, 0, 1]] * 3)], {"is_causal": 1}),
+        Node("Attention", [q, k, v, ones(2, 1, 3, 3), None, None, np.array([0, 2])]),
+    ]
+    model, feeds = make_model(nodes, 24, is_symbolic)
+    expected = [np.nan_to_num(y) for y in reference(model, feeds)]
+    assert_answers(nodes, model, feeds, expected, tmp_path)
+
+    harness.transform(tmp_path / "model.onnx", "--export-onnx", tmp_path / "export.onnx")
+    harness.assert_all_close(onnx_runtime(onnx.load(tmp_path / "export.onnx"), feeds), expected)
+
+
 def test_empty_batches(tmp_path):
     heads, pixels, vector = ones(0, 2, 3, 4), ones(0, 2, 4, 4), Constant(ones(2))
     cases = [

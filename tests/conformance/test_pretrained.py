@@ -47,3 +47,14 @@ def test_cut_apart(path, op_count, cases):
 
 def test_saved_cut(path, op_count, cases):
     assert len(check_saved_cut(path, cases, *draw_blocklist(op_count, 0.1, seed=1))["partitions"]) >= SEVERAL
+
+
+# For a query that sees no key, ONNX Runtime's Attention gives the mean of the values. Ours gives PyTorch's
+# zeros, which the TorchScript export spells out.
+@pytest.mark.parametrize(
+    ("exporter", "judge"),
+    [("default", "default"), ("torchscript", "torchscript"), ("opset23", "torchscript")],
+)
+def test_distilgpt2_padded_on_the_left(exporter, judge):
+    cases = pretrained.left_padded_distilgpt2(judge)
+    assert check_one_predictor(pretrained.path("distilgpt2", exporter), cases) == 1

@@ -68,10 +68,21 @@ def generate(session: InferenceSession, prompt: Array, fixed: Inputs, steps: int
     return cases
 
 
+def gpt2_prompts() -> Array:
+    return np.random.default_rng(0).integers(1, GPT2_VOCABULARY_SIZE, (3, 9))
+
+
 def distilgpt2(session: InferenceSession) -> list[Case]:
-    prompts = np.random.default_rng(0).integers(1, GPT2_VOCABULARY_SIZE, (3, 9))
-    prompts[1, :4] = 0
+    prompts = gpt2_prompts()
+    prompts[1, 2:6] = 0
     return generate(session, prompts[:1, :6], {}, 4) + generate(session, prompts, {}, 3)
+
+
+def left_padded_distilgpt2(exporter: str) -> list[Case]:
+    """The padding's own queries see no key."""
+    prompts = gpt2_prompts()
+    prompts[1, :4] = 0
+    return generate(onnx_runtime.open_session(path("distilgpt2", exporter)), prompts, {}, 2)
 
 
 def whisper_encoder(session: InferenceSession) -> list[Case]:
