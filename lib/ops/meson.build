@@ -38,6 +38,7 @@ core_sources += files(
   'region.c',
   'reshape.c',
   'resize.c',
+  'resize_kernel.c',
   'rotary.c',
   'rule.c',
   'sampling.c',

@@ -62,7 +62,7 @@ RANDOM_CASES = {
     *(f"test_training_dropout{kind}{form}" for kind in ("", "_default") for form in ("", "_mask")),
 }
 
-# Where the exact answer is 0, theirs is a float32 rounding error above the tolerance. Neither counts as passed.
+# Where the exact answer is 0, theirs is a float32 rounding error above the tolerance. Neither passes.
 INEXACT_CASES = {"test_dft_inverse", "test_dft_inverse_opset19"}
 
 
