@@ -1,5 +1,7 @@
-"""Nets that Caffe2's own transform gets wrong. The numbers are those of the table in docs/caffe2.md, which also
-says where the others are tested. The right answers are those of the uncut net in the real Caffe2."""
+"""Nets that Caffe2's own transform gets wrong. The numbers are those of the table in docs/caffe2.md.
+
+The right answers are those of the uncut net in the real Caffe2.
+"""
 
 import numpy as np
 import pytest

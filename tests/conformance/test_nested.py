@@ -46,7 +46,8 @@ def test_values_and_weights_are_captured_at_any_depth(tmp_path):
         a = Tanh(x)
         b = If(p) <
             then_branch = t () => (float[n, 2] looped) {
-                looped = Loop(trips, "", x) <body = l (int64 i, bool go, float[n, 2] v) => (bool more, float[n, 2] next) <float k = {3}> {
+                looped = Loop(trips, "", x) <body = l (int64 i, bool go, float[n, 2] v)
+                        => (bool more, float[n, 2] next) <float k = {3}> {
                     more = Identity(go)
                     s = Mul(v, w)
                     u = Add(s, a)
@@ -66,7 +67,8 @@ def test_values_and_weights_are_captured_at_any_depth(tmp_path):
 def test_a_loop_may_grow_a_value_stack_results_and_stop_early(tmp_path):
     text = """
     g (float[n, 2] x, int64 limit, bool start) => (float[a, 2] y, float[b] z) {
-        grown, sums = Loop("", start, x) <body = l (int64 i, bool go, float[r, 2] v) => (bool more, float[s, 2] next, float sum) {
+        grown, sums = Loop("", start, x) <body = l (int64 i, bool go, float[r, 2] v)
+                => (bool more, float[s, 2] next, float sum) {
             next = Concat<axis = 0>(v, x)
             sum = ReduceSum<keepdims = 0>(next)
             more = Less(i, limit)
@@ -84,7 +86,8 @@ def test_a_loop_may_grow_a_value_stack_results_and_stop_early(tmp_path):
 def test_carried_values_may_swap(tmp_path):
     text = """
     g (float[n, 2] x, float[n, 2] z, int64 trips) => (float[n, 2] p, float[n, 2] q) {
-        p, q = Loop(trips, "", x, z) <body = l (int64 i, bool go, float[n, 2] a, float[n, 2] b) => (bool more, float[n, 2] c, float[n, 2] d) {
+        p, q = Loop(trips, "", x, z) <body = l (int64 i, bool go, float[n, 2] a, float[n, 2] b)
+                => (bool more, float[n, 2] c, float[n, 2] d) {
             more = Identity(go)
             c = Identity(b)
             d = Add(a, b)
