@@ -75,7 +75,7 @@ static void print_outputs(const output_set *outputs, const destination *to)
             text_free(&path);
         } else {
             print_line("%s: %s", output_name(outputs, i), text_get(&type));
-            print_summary(view);
+            print_summary(outputs->bindings[i].tensor);
         }
         text_free(&type);
     }
@@ -89,7 +89,7 @@ static void print_outputs_as_json(const output_set *outputs, const destination *
         const nt_view *view = nt_tensor_view(outputs->bindings[i].tensor);
         json_begin_object(&out, NULL);
         json_view_members(&out, output_name(outputs, i), view);
-        json_summary_members(&out, view);
+        json_summary_members(&out, outputs->bindings[i].tensor);
         if (to->folder) {
             text path = output_path(to, i);
             json_string(&out, "file", text_get(&path));

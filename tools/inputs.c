@@ -161,23 +161,33 @@ static bool keeps_declared_shape(const job *j, const nt_port *declared)
            !nt_workspace_has(j->ws, declared->name);
 }
 
+/* Only the net can tell which message a file is. */
+static nt_status load_input(const job *j, const nt_port *declared, const char *path, nt_tensor **tensor)
+{
+    if (declared && declared->dtype == NT_SEQUENCE)
+        return nt_tensor_load_sequence(j->ctx, path, tensor);
+    if (declared && declared->dtype == NT_OPTIONAL)
+        return nt_tensor_load_optional(j->ctx, path, tensor);
+    return nt_tensor_load(j->ctx, path, tensor);
+}
+
 static outcome read_input(job *j, input_set *inputs, const char *name, const char *path)
 {
     nt_tensor *tensor = NULL;
-    if (nt_tensor_load(j->ctx, path, &tensor) != NT_OK) {
+    const nt_port *declared = declared_input(j, name);
+    if (load_input(j, declared, path, &tensor) != NT_OK) {
         complain("input '%s': %s", name, nt_last_error());
         return OUTCOME_FAILED;
     }
     inputs_add(inputs, name, tensor);
 
     const nt_view *view = nt_tensor_view(tensor);
-    const nt_port *declared = declared_input(j, name);
     if (declared) {
         if (check_fit(declared, view, path) != OUTCOME_DONE)
             return OUTCOME_FAILED;
         inputs_learn_symbols(inputs, declared);
     }
-    if (is_hinted(j, name) || keeps_declared_shape(j, declared))
+    if (is_hinted(j, name) || keeps_declared_shape(j, declared) || nt_dtype_is_container(view->dtype))
         return OUTCOME_DONE;
     tally_entry_for(&inputs->exact, name);
     return check(nt_shape_hints_add(j->hints, name, view->dtype, view->rank, view->dims, NULL));

@@ -7,10 +7,11 @@
 
 #include "text.h"
 
-static void write_string(const char *s)
+/* A NUL follows the `size` bytes. */
+static void write_bytes(const char *s, size_t size)
 {
     putchar('"');
-    while (*s) {
+    for (const char *end = s + size; s < end;) {
         size_t length = utf8_length(s);
         unsigned char first = (unsigned char)*s;
         if (length == 0)
@@ -26,6 +27,11 @@ static void write_string(const char *s)
         s += length > 0 ? length : 1;
     }
     putchar('"');
+}
+
+static void write_string(const char *s)
+{
+    write_bytes(s, strlen(s));
 }
 
 static void begin_value(json *j, const char *key)
@@ -94,6 +100,12 @@ void json_string(json *j, const char *key, const char *value)
         fputs("null", stdout);
 }
 
+void json_bytes(json *j, const char *key, nt_string value)
+{
+    begin_value(j, key);
+    write_bytes(value.data, value.size);
+}
+
 void json_strings(json *j, const char *key, const char *const *values, size_t count)
 {
     json_begin_array(j, key);
@@ -158,10 +170,16 @@ static void json_quantization(json *j, const nt_quantization *q)
 
 void json_port_members(json *j, const nt_port *port)
 {
-    json_string(j, "name", port->name);
+    if (port->name)
+        json_string(j, "name", port->name);
     json_string(j, "type", port->dtype == NT_UNDEFINED ? NULL : nt_dtype_name(port->dtype));
     if (port->quantization)
         json_quantization(j, port->quantization);
+    if (port->item) {
+        json_begin_object(j, "item");
+        json_port_members(j, port->item);
+        json_end_object(j);
+    }
     if (port->rank == NT_UNKNOWN) {
         json_string(j, "shape", NULL);
         return;

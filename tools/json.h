@@ -18,6 +18,7 @@ void json_end_array(json *j);
 
 /* NULL becomes null, and each byte that is not valid UTF-8 becomes U+FFFD. */
 void json_string(json *j, const char *key, const char *value);
+void json_bytes(json *j, const char *key, nt_string value);
 void json_strings(json *j, const char *key, const char *const *values, size_t count);
 
 void json_int(json *j, const char *key, int64_t value);
@@ -28,7 +29,7 @@ void json_count(json *j, const char *key, uint64_t value);
 void json_real(json *j, const char *key, double value, int digits);
 void json_milliseconds(json *j, const char *key, double value);
 
-/* The members "name", "type", "shape" and any "quantization", in the object that is open. */
+/* The members "name", "type", "shape" and any "quantization" or "item", in the object that is open. */
 void json_port_members(json *j, const nt_port *port);
 void json_view_members(json *j, const char *name, const nt_view *view);
 

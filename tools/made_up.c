@@ -65,6 +65,11 @@ static int64_t choose_size(const input_set *inputs, const nt_port *port, int axi
 
 static outcome make_up(const job *j, const nt_port *port, uint64_t *state, input_set *inputs)
 {
+    if (nt_dtype_is_container(port->dtype)) {
+        complain("cannot make up input '%s', a sequence or an optional: pass --input %s=FILE", port->name,
+                 port->name);
+        return OUTCOME_FAILED;
+    }
     if (port->dtype == NT_UNDEFINED || port->rank == NT_UNKNOWN) {
         complain(
             "cannot make up input '%s', as its shape is not known: pass --shape %s:DIMS or --input %s=FILE",

@@ -142,8 +142,45 @@ static void add_number(text *t, const char *before, number value)
         text_add(t, "%s%.5g", before, value.real);
 }
 
-void print_summary(const nt_view *view)
+static void print_strings(const nt_view *view)
 {
+    const nt_string *strings = view->data;
+    text line = { 0 };
+    for (size_t i = 0; i < view->count && i < MAX_SHOWN_VALUES; i++) {
+        text_add(&line, " \"");
+        for (size_t k = 0; k < strings[i].size; k++) {
+            char byte = strings[i].data[k];
+            if (byte == 0)
+                text_add(&line, "\\x00");
+            else
+                text_add(&line, "%s%c", byte == '"' || byte == '\\' ? "\\" : "", byte);
+        }
+        text_add(&line, "\"");
+    }
+    if (view->count > 0)
+        print_line(" %s%s", text_get(&line), view->count > MAX_SHOWN_VALUES ? " ..." : "");
+    text_free(&line);
+}
+
+static void print_items(const nt_tensor *container)
+{
+    for (size_t i = 0; nt_tensor_item(container, i) && i < MAX_SHOWN_VALUES; i++) {
+        text type = { 0 };
+        text_add_view(&type, nt_tensor_view(nt_tensor_item(container, i)));
+        print_line("  item %zu: %s", i, text_get(&type));
+        text_free(&type);
+        print_summary(nt_tensor_item(container, i));
+    }
+    if (nt_tensor_item(container, MAX_SHOWN_VALUES))
+        print_line("  ...");
+}
+
+void print_summary(const nt_tensor *tensor)
+{
+    const nt_view *view = nt_tensor_view(tensor);
+    if (view->dtype == NT_STRING)
+        print_strings(view);
+    print_items(tensor);
     if (!has_readable_values(view))
         return;
 
@@ -176,8 +213,33 @@ static void json_number(json *out, const char *key, number value, int digits)
         json_real(out, key, value.real, digits);
 }
 
-void json_summary_members(json *out, const nt_view *view)
+static void json_first_strings(json *out, const nt_view *view)
 {
+    json_begin_array(out, "first_values");
+    for (size_t i = 0; i < view->count && i < MAX_SHOWN_VALUES; i++)
+        json_bytes(out, NULL, ((const nt_string *)view->data)[i]);
+    json_end_array(out);
+}
+
+static void json_first_items(json *out, const nt_tensor *container)
+{
+    json_begin_array(out, "first_items");
+    for (size_t i = 0; nt_tensor_item(container, i) && i < MAX_SHOWN_VALUES; i++) {
+        json_begin_object(out, NULL);
+        json_view_members(out, NULL, nt_tensor_view(nt_tensor_item(container, i)));
+        json_summary_members(out, nt_tensor_item(container, i));
+        json_end_object(out);
+    }
+    json_end_array(out);
+}
+
+void json_summary_members(json *out, const nt_tensor *tensor)
+{
+    const nt_view *view = nt_tensor_view(tensor);
+    if (view->dtype == NT_STRING)
+        json_first_strings(out, view);
+    if (nt_dtype_is_container(view->dtype))
+        json_first_items(out, tensor);
     if (!has_readable_values(view))
         return;
 

@@ -3,11 +3,13 @@
 #ifndef NT_TOOLS_SUMMARY_H
 #define NT_TOOLS_SUMMARY_H
 
+#include <nettransform/tensor.h>
+
 #include "json.h"
 
-void print_summary(const nt_view *view);
+void print_summary(const nt_tensor *tensor);
 
 /* Members of the object that is open. */
-void json_summary_members(json *out, const nt_view *view);
+void json_summary_members(json *out, const nt_tensor *tensor);
 
 #endif

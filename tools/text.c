@@ -80,8 +80,24 @@ static void add_dim(text *t, const nt_port *port, int axis)
         text_add(t, "%s", symbol ? symbol : "?");
 }
 
+static void add_container(text *t, const nt_port *port)
+{
+    text_add(t, "%s", nt_dtype_name(port->dtype));
+    if (port->rank == 1 && port->dims[0] != NT_UNKNOWN)
+        text_add(t, " of %" PRId64 " item%s", port->dims[0], plural((size_t)port->dims[0]));
+    if (port->item) {
+        text_add(t, " (");
+        text_add_port(t, port->item);
+        text_add(t, ")");
+    }
+}
+
 static void add_type_and_shape(text *t, const nt_port *port)
 {
+    if (nt_dtype_is_container(port->dtype)) {
+        add_container(t, port);
+        return;
+    }
     bool has_type = port->dtype != NT_UNDEFINED;
     if (has_type)
         text_add(t, "%s ", nt_dtype_name(port->dtype));

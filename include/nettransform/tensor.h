@@ -10,7 +10,7 @@ extern "C" {
 
 typedef struct nt_tensor nt_tensor;
 
-/* A tensor of zeros in host memory. */
+/* A tensor of zeros, or of empty strings, in host memory. */
 NT_API nt_status nt_tensor_create(nt_context *ctx, nt_dtype dtype, int rank, const int64_t *dims,
                                   nt_tensor **tensor);
 
@@ -48,15 +48,35 @@ NT_API size_t nt_tensor_capacity(const nt_tensor *tensor);
 /* Marks an integer tensor as quantized, or with NULL as plain. */
 NT_API nt_status nt_tensor_set_quantization(nt_tensor *tensor, const nt_quantization *quantization);
 
+/* Copies `size` bytes into one element of a string tensor. What it held is freed only with the tensor. To
+ * read strings, take the tensor's data as an array of nt_string. */
+NT_API nt_status nt_tensor_set_string(nt_tensor *tensor, size_t index, const char *data, size_t size);
+
+/* A sequence of copies of `items`, which are tensors of one element type and of any shapes. */
+NT_API nt_status nt_tensor_create_sequence(nt_context *ctx, nt_tensor *const *items, size_t count,
+                                           nt_tensor **tensor);
+
+/* An optional with a copy of `item`, a tensor or a sequence; or with NULL, an empty one. */
+NT_API nt_status nt_tensor_create_optional(nt_context *ctx, nt_tensor *item, nt_tensor **tensor);
+
+/* An item of a sequence or optional, whose view's `count` says how many it has; NULL past the last.
+ * Containers share items, so never write to one. Retain it to use it once the container is gone or written
+ * again. */
+NT_API nt_tensor *nt_tensor_item(const nt_tensor *tensor, size_t index);
+
 typedef enum nt_tensor_format {
     NT_TENSOR_NPY = 1, /* NumPy's .npy */
-    NT_TENSOR_PB = 2   /* an ONNX TensorProto */
+    NT_TENSOR_PB = 2   /* an ONNX TensorProto, SequenceProto or OptionalProto */
 } nt_tensor_format;
 
 /* Reads either format, told from the content. */
 NT_API nt_status nt_tensor_load(nt_context *ctx, const char *path, nt_tensor **tensor);
 
-/* Replaces `path` whole or not at all. `name` may be NULL; only a TensorProto keeps it. */
+/* These read an ONNX SequenceProto and an OptionalProto, which their content doesn't tell apart. */
+NT_API nt_status nt_tensor_load_sequence(nt_context *ctx, const char *path, nt_tensor **tensor);
+NT_API nt_status nt_tensor_load_optional(nt_context *ctx, const char *path, nt_tensor **tensor);
+
+/* Replaces `path` whole or not at all. `name` may be NULL; only NT_TENSOR_PB keeps it. */
 NT_API nt_status nt_tensor_save(const nt_tensor *tensor, const char *name, nt_tensor_format format,
                                 const char *path);
 

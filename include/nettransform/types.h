@@ -14,7 +14,7 @@ extern "C" {
 #define NT_MAX_RANK 16
 #define NT_UNKNOWN (-1) /* a rank, size, bound or position that is not known */
 
-/* Element types, numbered as ONNX numbers them. */
+/* Element types, numbered as ONNX numbers them; and then the two containers, whose elements are tensors. */
 typedef enum nt_dtype {
     NT_UNDEFINED = 0,
     NT_FLOAT32 = 1,
@@ -24,8 +24,8 @@ typedef enum nt_dtype {
     NT_INT16 = 5,
     NT_INT32 = 6,
     NT_INT64 = 7,
-    NT_STRING = 8,
-    NT_BOOL = 9, /* one byte, 0 or 1 */
+    NT_STRING = 8, /* an nt_string */
+    NT_BOOL = 9,   /* one byte, 0 or 1 */
     NT_FLOAT16 = 10,
     NT_FLOAT64 = 11,
     NT_UINT32 = 12,
@@ -42,25 +42,46 @@ typedef enum nt_dtype {
     NT_FLOAT4E2M1 = 23,
     NT_FLOAT8E8M0 = 24,
     NT_UINT2 = 25,
-    NT_INT2 = 26
+    NT_INT2 = 26,
+
+    /* Each has one axis, which counts its items; see nt_tensor_item. */
+    NT_SEQUENCE = 256,
+    NT_OPTIONAL = 257
 } nt_dtype;
+
+static inline bool nt_dtype_is_container(nt_dtype dtype)
+{
+    return dtype == NT_SEQUENCE || dtype == NT_OPTIONAL;
+}
+
+/* Bytes that may hold NULs. Those that the library hands out are also followed by one. */
+typedef struct nt_string {
+    const char *data;
+    size_t size;
+} nt_string;
 
 typedef struct nt_dtype_info {
     const char *name; /* "float32" */
-    size_t bits;      /* 0 if elements have no fixed size */
+    size_t bits;      /* of an element in a view's data; 0 for an unknown type */
 } nt_dtype_info;
 
 static inline nt_dtype_info nt_dtype_describe(nt_dtype dtype)
 {
     static const nt_dtype_info by_number[] = {
-        { "undefined", 0 },      { "float32", 32 },     { "uint8", 8 },          { "int8", 8 },
-        { "uint16", 16 },        { "int16", 16 },       { "int32", 32 },         { "int64", 64 },
-        { "string", 0 },         { "bool", 8 },         { "float16", 16 },       { "float64", 64 },
-        { "uint32", 32 },        { "uint64", 64 },      { "complex64", 64 },     { "complex128", 128 },
-        { "bfloat16", 16 },      { "float8e4m3fn", 8 }, { "float8e4m3fnuz", 8 }, { "float8e5m2", 8 },
-        { "float8e5m2fnuz", 8 }, { "uint4", 4 },        { "int4", 4 },           { "float4e2m1", 4 },
-        { "float8e8m0", 8 },     { "uint2", 2 },        { "int2", 2 },
+        { "undefined", 0 },      { "float32", 32 },   { "uint8", 8 },
+        { "int8", 8 },           { "uint16", 16 },    { "int16", 16 },
+        { "int32", 32 },         { "int64", 64 },     { "string", 8 * sizeof(nt_string) },
+        { "bool", 8 },           { "float16", 16 },   { "float64", 64 },
+        { "uint32", 32 },        { "uint64", 64 },    { "complex64", 64 },
+        { "complex128", 128 },   { "bfloat16", 16 },  { "float8e4m3fn", 8 },
+        { "float8e4m3fnuz", 8 }, { "float8e5m2", 8 }, { "float8e5m2fnuz", 8 },
+        { "uint4", 4 },          { "int4", 4 },       { "float4e2m1", 4 },
+        { "float8e8m0", 8 },     { "uint2", 2 },      { "int2", 2 },
     };
+    static const nt_dtype_info containers[] = { { "sequence", 8 * sizeof(void *) },
+                                                { "optional", 8 * sizeof(void *) } };
+    if (nt_dtype_is_container(dtype))
+        return containers[dtype - NT_SEQUENCE];
     size_t number = (size_t)dtype;
     return by_number[number < sizeof by_number / sizeof by_number[0] ? number : 0];
 }
@@ -119,13 +140,8 @@ typedef struct nt_port {
     const char *const *dim_names; /* a symbol or expression where the size varies; NULL if it has none */
     const int64_t *bounds;        /* the largest size of each axis, or NT_UNKNOWN. The array may be NULL */
     const nt_quantization *quantization; /* NULL for a plain tensor, or if only a run tells */
+    const struct nt_port *item;          /* what a sequence or optional holds; NULL if that is not known */
 } nt_port;
-
-/* Bytes that may hold NULs. Those that the library hands out are also followed by one. */
-typedef struct nt_string {
-    const char *data;
-    size_t size;
-} nt_string;
 
 typedef enum nt_attr_kind {
     NT_ATTR_OPAQUE = 0, /* kept and saved again, but not readable */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/error.h"
+#include "ir/item_type.h"
 #include "ir/quantization.h"
 
 const char *nt_port_symbol(const nt_port *port, int axis)
@@ -60,6 +61,8 @@ nt_status nt_bind_port(nt_lowered *lowered, const nt_edge *edge, const nt_port *
     NT_TRY(nt_dim_pool_take_status(lowered->graph->dims));
     nt_ir_value *value = nt_edge_value(lowered, edge);
     nt_status status = nt_ir_value_set_type(value, port->dtype, port->rank, dims);
+    if (status == NT_OK)
+        status = nt_item_type_of_port(lowered->graph, port->item, &value->type.item);
     if (status != NT_OK)
         return nt_error_wrap(status, "'%s'", edge->name);
     return nt_quantization_copy(&lowered->graph->arena, port->quantization, &value->type.quantization);

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "eval/bind.h"
+#include "ir/item_type.h"
 #include "ir/quantization.h"
 
 /* Loops inside loops multiply the rounds, so past these a loop's variables just have unknown types. */
@@ -52,6 +53,17 @@ static nt_dim either_size(const typer *t, nt_dim a, nt_dim b)
     return nt_dim_fresh(t->outer->graph->dims, is_bounded ? most : NT_UNKNOWN);
 }
 
+static nt_status widen_items(typer *t, nt_type *type, const nt_type *other)
+{
+    nt_type wider = *other;
+    const nt_type *before = type->item;
+    if (t->control->kind != NT_CONTROL_IF && nt_dim_is(type->dims[0], 0))
+        NT_TRY(nt_item_type_loosen(t->outer->graph, other->item, &wider.item));
+    NT_TRY(nt_item_type_of_both(t->outer->graph, type, &wider, &type->item));
+    t->has_widened |= type->item != before;
+    return NT_OK;
+}
+
 /* Makes the variable's type cover `other` too. */
 static nt_status widen(typer *t, variable *v, const nt_type *other)
 {
@@ -68,6 +80,8 @@ static nt_status widen(typer *t, variable *v, const nt_type *other)
         *type = (nt_type){ .dtype = dtype, .rank = NT_UNKNOWN };
         return NT_OK;
     }
+    if (nt_dtype_is_container(type->dtype) && type->rank != NT_UNKNOWN)
+        NT_TRY(widen_items(t, type, other));
     nt_dim *dims = nt_arena_copy(t->arena, type->dims, type->rank > 0 ? (size_t)type->rank : 0, sizeof *dims);
     if (!dims)
         return NT_ERR_MEMORY;
@@ -150,7 +164,7 @@ static nt_status find_target(const typer *t, const nt_body *body, size_t index, 
     const nt_control *c = t->control;
     if (t->outer->model->format == NT_FORMAT_ONNX) {
         size_t first = c->kind == NT_CONTROL_LOOP ? c->first_variable + NT_LOOP_CONDITION : c->first_variable;
-        *target = first + index + (c->kind == NT_CONTROL_SCAN && index >= c->n_carried ? c->n_slices : 0);
+        *target = first + index + (index >= c->n_carried ? c->n_slices : 0);
         return NT_OK;
     }
     const char *name = ((const nt_net_port *)body->graph->outputs.items[index])->port.name;
@@ -307,6 +321,31 @@ static nt_status type_stack(const typer *t, size_t index, nt_dim trips)
     return set_type(t, v, slice.dtype, slice.rank + 1, dims);
 }
 
+/* A sequence gives each iteration an item, and a tensor itself. */
+static nt_status type_map(typer *t)
+{
+    const nt_control *c = t->control;
+    nt_ir_graph *graph = t->outer->graph;
+    for (size_t i = 0; i < c->n_slices; i++) {
+        const nt_type *whole = &nt_edge_value(t->outer, t->vertex->reads[i])->type;
+        variable *v = &t->variables[c->first_variable + i];
+        *v = (variable){ .is_set = true, .type = *whole };
+        if (whole->dtype == NT_SEQUENCE)
+            NT_TRY(nt_type_of_item(graph, whole, &v->type));
+    }
+    NT_TRY(type_iteration(t, &t->control->bodies[0]));
+
+    const nt_type *first = &nt_edge_value(t->outer, t->vertex->reads[0])->type;
+    nt_dim length = first->rank == 1 ? first->dims[0] : nt_dim_fresh(graph->dims, NT_UNKNOWN);
+    for (size_t i = c->n_registers - c->n_stacked; i < c->n_registers; i++) {
+        const nt_type *item = NULL;
+        NT_TRY(nt_item_type_loosen(graph, &t->variables[i].type, &item));
+        NT_TRY(set_type(t, &t->variables[i], NT_SEQUENCE, 1, &length));
+        t->variables[i].type.item = item;
+    }
+    return NT_OK;
+}
+
 /* The op */
 
 static nt_status name_registers(typer *t)
@@ -330,6 +369,8 @@ static nt_status type_variables(typer *t)
     }
     if (c->kind == NT_CONTROL_IF)
         return type_branches(t);
+    if (c->kind == NT_CONTROL_MAP)
+        return type_map(t);
 
     const nt_dim one = nt_dim_of(1);
     nt_dim trips = nt_dim_fresh(t->outer->graph->dims, NT_UNKNOWN);

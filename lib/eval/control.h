@@ -1,4 +1,4 @@
-/* Ops that run nested graphs: ONNX's If, Loop and Scan, and Caffe2's If and While.
+/* Ops that run nested graphs: ONNX's If, Loop, Scan and SequenceMap, and Caffe2's If and While.
  *
  * Each is a small machine over registers. The first registers hold what the op reads, as in its vertex. The
  * rest are its variables. Running a body takes its inputs from some registers, and puts its outputs in
@@ -12,6 +12,7 @@ typedef enum nt_control_kind {
     NT_CONTROL_IF,    /* the variables are the op's outputs; the bodies are `then` and `else` */
     NT_CONTROL_WHILE, /* likewise; the bodies are the loop and the condition */
     NT_CONTROL_LOOP, /* the iteration, the condition, the carried values, and this iteration's scan outputs */
+    NT_CONTROL_MAP,  /* this iteration's inputs and outputs, which count as slices and scan outputs */
     NT_CONTROL_SCAN  /* the states, this iteration's slices, and its scan outputs */
 } nt_control_kind;
 

@@ -14,7 +14,8 @@ bool nt_is_control(const nt_net_op *op, nt_format format)
     if (format == NT_FORMAT_CAFFE2)
         return op->detail->is_scoped;
     return nt_domain_is_default(op->domain) &&
-           (strcmp(op->type, "If") == 0 || strcmp(op->type, "Loop") == 0 || strcmp(op->type, "Scan") == 0);
+           (strcmp(op->type, "If") == 0 || strcmp(op->type, "Loop") == 0 || strcmp(op->type, "Scan") == 0 ||
+            strcmp(op->type, "SequenceMap") == 0);
 }
 
 nt_status nt_scan_axis_resolve(const nt_scan_axis *scan, int rank, int *axis)
@@ -170,6 +171,19 @@ static nt_status describe_scan(nt_arena *arena, const nt_net_op *op, int64_t ops
     return check_given(op, 0, op->n_inputs);
 }
 
+static nt_status describe_map(const nt_net_op *op, nt_control *c)
+{
+    static const char *const names[] = { "body", NULL };
+    NT_TRY(check_attr_names(op, NT_FORMAT_ONNX, names));
+    NT_TRY(find_body(op, names[0], true, &c->bodies[0]));
+    c->kind = NT_CONTROL_MAP;
+    c->n_slices = op->n_inputs;
+    NT_TRY(count_stacked(op, 0, c));
+    NT_TRY(check_ports(c->bodies[0].graph, c->n_slices, c->n_stacked));
+    c->n_registers += c->n_slices + c->n_stacked;
+    return check_given(op, 0, op->n_inputs > 0 ? op->n_inputs : 1);
+}
+
 nt_status nt_control_describe(nt_arena *arena, const nt_model *model, const nt_vertex *vertex,
                               nt_control *control)
 {
@@ -182,5 +196,7 @@ nt_status nt_control_describe(nt_arena *arena, const nt_model *model, const nt_v
         return describe_if(op, control);
     if (strcmp(op->type, "Loop") == 0)
         return describe_loop(op, control);
+    if (strcmp(op->type, "SequenceMap") == 0)
+        return describe_map(op, control);
     return describe_scan(arena, op, nt_model_opset(model, NULL), control);
 }

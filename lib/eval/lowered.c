@@ -9,6 +9,9 @@
 #include "ir/workspace.h"
 #include "lower/expansions.h"
 
+static const char *const holds_no_numbers =
+    "it reads or writes strings, a sequence or an optional, which backends can't";
+
 static nt_status keep_text(const char **kept, const char *text)
 {
     *kept = text;
@@ -74,6 +77,8 @@ static nt_status add_foreign_node(nt_lowered *lowered, nt_lowered_op *result)
         result->is_sized_late |= !nt_is_sized_by_inputs(lowered, vertex->writes[i]);
     }
     result->first_node = graph->nodes.count;
+    if (nt_node_is_interpreted(node))
+        result->host_only = holds_no_numbers;
     return nt_list_push(&graph->arena, &graph->nodes, node);
 }
 
@@ -104,12 +109,12 @@ static nt_status defer(nt_lowered *lowered, nt_lowered_op *result)
     return NT_OK;
 }
 
-/* Whether any node from `first` on has a result of unknown rank. */
+/* Whether any node from `first` on has a result of unknown rank, which its kernel would need. */
 static bool loses_rank(const nt_ir_graph *graph, size_t first)
 {
     for (size_t n = first; n < graph->nodes.count; n++) {
         const nt_ir_node *node = graph->nodes.items[n];
-        for (size_t i = 0; i < node->n_outputs; i++) {
+        for (size_t i = 0; !(node->op->flags & NT_OP_SIZES_ITSELF) && i < node->n_outputs; i++) {
             const nt_ir_value *output = node->outputs[i];
             if (output && output->type.dtype != NT_UNDEFINED && output->type.rank == NT_UNKNOWN)
                 return true;
@@ -137,6 +142,10 @@ static nt_status accept(nt_lowered *lowered, nt_lowered_op *result, nt_ir_value 
     result->is_shaped_by_data = is_shaped_by_data(lowered->graph, result->first_node);
     if (result->is_shaped_by_data)
         result->host_only = "the shape of its output depends on the data of each run";
+    for (size_t n = result->first_node; n < lowered->graph->nodes.count; n++)
+        result->is_interpreted |= nt_node_is_interpreted(lowered->graph->nodes.items[n]);
+    if (result->is_interpreted)
+        result->host_only = holds_no_numbers;
     for (size_t i = 0; i < vertex->op->n_outputs; i++) {
         const nt_edge *edge = vertex->writes[i];
         if (!edge || !outputs[i])

@@ -22,6 +22,7 @@ typedef struct nt_lowered_op {
     nt_list expansion; /* of nt_ir_node: if not empty, what a backend gets in their place */
     const struct nt_control *control;
     bool is_shaped_by_data;
+    bool is_interpreted;     /* one of its nodes is; see nt_node_is_interpreted */
     bool is_sized_late;      /* only running its foreign node tells the size of some result */
     uint32_t needed_data;    /* if it is deferred: a bit for each input that must be a constant */
     const char *unsupported; /* why it is foreign */

@@ -160,6 +160,8 @@ static nt_status check_dtype(const nt_ir_value *value)
 {
     if (value->type.dtype <= NT_FLOAT4E2M1)
         return NT_OK;
+    if (nt_dtype_is_container(value->type.dtype))
+        return nt_fail(NT_ERR_UNSUPPORTED, "sequences and optionals can't be exported");
     return nt_fail(NT_ERR_UNSUPPORTED, "opset %d has no type %s", NT_EXPORT_OPSET,
                    nt_dtype_name(value->type.dtype));
 }

@@ -30,6 +30,7 @@ core_sources += files(
   'markers.c',
   'net_file.c',
   'npy.c',
+  'onnx_container.c',
   'onnx_file.c',
   'onnx_read.c',
   'onnx_sparse.c',

@@ -224,7 +224,7 @@ nt_status nt_npy_header(nt_arena *arena, const nt_view *view, nt_bytes *header)
 {
     const char *code = (size_t)view->dtype < NT_COUNT_OF(type_codes) ? type_codes[view->dtype] : NULL;
     if (!code)
-        return nt_fail(NT_ERR_UNSUPPORTED, "NumPy has no %s; a TensorProto can hold it",
+        return nt_fail(NT_ERR_UNSUPPORTED, "a .npy file can't hold the type %s; the format pb can",
                        nt_dtype_name(view->dtype));
     nt_shape_text shape = nt_shape_format(view->rank, view->dims);
     const char *text =

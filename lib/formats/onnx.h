@@ -34,12 +34,24 @@ nt_status nt_onnx_read_sparse(nt_reader *r, const NtOnnx__SparseTensor *message,
 
 /* onnx_tensor.c */
 
-/* The arena keeps the tensor. It is NULL for a kind that is only carried along, such as strings. */
+/* The arena keeps the tensor. It is NULL for a kind that is only carried along, such as a segment. */
 nt_status nt_onnx_read_tensor(nt_reader *r, const NtOnnx__Tensor *message, nt_tensor **tensor);
+
+/* The same, but it fails on such a kind. */
+nt_status nt_onnx_require_tensor(nt_reader *r, const NtOnnx__Tensor *message, nt_tensor **tensor);
 
 /* `name` may be NULL. */
 nt_status nt_onnx_write_tensor(nt_arena *arena, const nt_view *view, const char *name,
                                NtOnnx__Tensor **message);
+
+/* onnx_container.c */
+
+/* The arena keeps the result. */
+nt_status nt_onnx_read_sequence(nt_reader *r, const NtOnnx__Sequence *message, nt_tensor **tensor);
+nt_status nt_onnx_read_optional(nt_reader *r, const NtOnnx__Optional *message, nt_tensor **tensor);
+
+nt_status nt_onnx_write_container(nt_arena *arena, const nt_view *view, const char *name,
+                                  const ProtobufCMessage **message);
 
 /* onnx_write_graph.c */
 

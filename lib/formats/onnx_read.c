@@ -27,8 +27,28 @@ static nt_status read_shape(nt_reader *r, const NtOnnx__Shape *shape, nt_port *p
     return NT_OK;
 }
 
+static nt_status read_type(nt_reader *r, const NtOnnx__Type *type, nt_port *port);
+
+static nt_status read_container(nt_reader *r, nt_dtype dtype, const NtOnnx__Type *item_type, nt_port *port)
+{
+    static const int64_t any_length = NT_UNKNOWN;
+    nt_port *item = nt_arena_alloc(r->arena, 1, sizeof *item);
+    if (!item)
+        return NT_ERR_MEMORY;
+    *item = (nt_port){ .struct_size = sizeof *item, .rank = NT_UNKNOWN };
+    port->dtype = dtype;
+    port->rank = 1;
+    port->dims = &any_length;
+    port->item = item;
+    return read_type(r, item_type, item);
+}
+
 static nt_status read_type(nt_reader *r, const NtOnnx__Type *type, nt_port *port)
 {
+    if (type && type->kind_case == NT_ONNX__TYPE__KIND_SEQUENCE_TYPE)
+        return read_container(r, NT_SEQUENCE, type->sequence_type->elem_type, port);
+    if (type && type->kind_case == NT_ONNX__TYPE__KIND_OPTIONAL_TYPE)
+        return read_container(r, NT_OPTIONAL, type->optional_type->elem_type, port);
     if (!type || type->kind_case != NT_ONNX__TYPE__KIND_TENSOR_TYPE)
         return NT_OK;
     const NtOnnx__TensorType *tensor = type->tensor_type;

@@ -2,6 +2,7 @@
 #include "formats/onnx.h"
 
 #include "base/error.h"
+#include "ir/held.h"
 
 static nt_stored_data find_data(const NtOnnx__Tensor *m, nt_dtype dtype)
 {
@@ -44,6 +45,21 @@ static nt_status read_external(nt_reader *r, const NtOnnx__Tensor *message, nt_t
     return nt_arena_keep_tensor(r->arena, *tensor);
 }
 
+static nt_status read_strings(nt_reader *r, const NtOnnx__Tensor *m, nt_tensor **tensor)
+{
+    size_t count = 0;
+    if (nt_shape_measure(NT_STRING, (int)m->n_dims, m->dims, &count, NULL) != NT_OK)
+        return NT_ERR_FORMAT;
+    if (m->n_string_data != count)
+        return nt_fail(NT_ERR_FORMAT, "string%s takes %zu strings, but the file has %zu",
+                       nt_shape_format((int)m->n_dims, m->dims).text, count, m->n_string_data);
+    NT_TRY(nt_tensor_new(&r->arena->allocator, NT_STRING, (int)m->n_dims, m->dims, tensor));
+    NT_TRY(nt_arena_keep_tensor(r->arena, *tensor));
+    for (size_t i = 0; i < count; i++)
+        NT_TRY(nt_tensor_set_string(*tensor, i, (const char *)m->string_data[i].data, m->string_data[i].len));
+    return NT_OK;
+}
+
 static nt_status read_elements(nt_reader *r, const NtOnnx__Tensor *message, nt_tensor **tensor)
 {
     if (message->data_type <= NT_UNDEFINED)
@@ -53,6 +69,8 @@ static nt_status read_elements(nt_reader *r, const NtOnnx__Tensor *message, nt_t
     nt_dtype dtype = (nt_dtype)message->data_type;
     if (!nt_onnx_is_readable(message))
         return NT_OK;
+    if (dtype == NT_STRING)
+        return read_strings(r, message, tensor);
 
     nt_stored_data data = find_data(message, dtype);
     return nt_read_tensor_data(r, dtype, message->n_dims, message->dims, data, tensor);
@@ -67,6 +85,27 @@ nt_status nt_onnx_read_tensor(nt_reader *r, const NtOnnx__Tensor *message, nt_te
     return status;
 }
 
+nt_status nt_onnx_require_tensor(nt_reader *r, const NtOnnx__Tensor *message, nt_tensor **tensor)
+{
+    NT_TRY(nt_onnx_read_tensor(r, message, tensor));
+    if (!*tensor)
+        return nt_fail(NT_ERR_UNSUPPORTED,
+                       "it is a segment, has more than %d axes, or is of an unknown type (%d)", NT_MAX_RANK,
+                       (int)message->data_type);
+    return NT_OK;
+}
+
+static nt_status write_strings(nt_arena *arena, const nt_view *view, NtOnnx__Tensor *m)
+{
+    m->string_data = nt_arena_alloc(arena, view->count, sizeof *m->string_data);
+    if (!m->string_data)
+        return NT_ERR_MEMORY;
+    m->n_string_data = view->count;
+    for (size_t i = 0; i < view->count; i++)
+        m->string_data[i] = nt_binary(nt_view_string(view, i).data, nt_view_string(view, i).size);
+    return NT_OK;
+}
+
 nt_status nt_onnx_write_tensor(nt_arena *arena, const nt_view *view, const char *name,
                                NtOnnx__Tensor **message)
 {
@@ -78,8 +117,10 @@ nt_status nt_onnx_write_tensor(nt_arena *arena, const nt_view *view, const char 
     m->dims = (int64_t *)view->dims;
     m->has_data_type = true;
     m->data_type = (int32_t)view->dtype;
+    *message = m;
+    if (view->dtype == NT_STRING)
+        return write_strings(arena, view, m);
     m->has_raw_data = true;
     m->raw_data = nt_binary(view->data, nt_dtype_bytes(view->dtype, view->count));
-    *message = m;
     return NT_OK;
 }

@@ -46,24 +46,51 @@ static nt_status write_shape(nt_writer *w, const nt_port *port, NtOnnx__Shape **
     return NT_OK;
 }
 
+static nt_status write_type(nt_writer *w, const nt_port *port, NtOnnx__Type **written);
+
+static nt_status write_container(nt_writer *w, const nt_port *port, NtOnnx__Type *type)
+{
+    NtOnnx__WrapperType *wrapper = nt_message_edit(w->arena, &nt_onnx__wrapper_type__descriptor, NULL);
+    if (!wrapper)
+        return NT_ERR_MEMORY;
+    if (port->dtype == NT_SEQUENCE) {
+        type->kind_case = NT_ONNX__TYPE__KIND_SEQUENCE_TYPE;
+        type->sequence_type = wrapper;
+    } else {
+        type->kind_case = NT_ONNX__TYPE__KIND_OPTIONAL_TYPE;
+        type->optional_type = wrapper;
+    }
+    return port->item ? write_type(w, port->item, &wrapper->elem_type) : NT_OK;
+}
+
+static nt_status write_type(nt_writer *w, const nt_port *port, NtOnnx__Type **written)
+{
+    if (port->dtype == NT_UNDEFINED)
+        return NT_OK;
+    NtOnnx__Type *type = nt_message_edit(w->arena, &nt_onnx__type__descriptor, NULL);
+    if (!type)
+        return NT_ERR_MEMORY;
+    *written = type;
+    if (nt_dtype_is_container(port->dtype))
+        return write_container(w, port, type);
+
+    NtOnnx__TensorType *tensor = nt_message_edit(w->arena, &nt_onnx__tensor_type__descriptor, NULL);
+    if (!tensor)
+        return NT_ERR_MEMORY;
+    type->kind_case = NT_ONNX__TYPE__KIND_TENSOR_TYPE;
+    type->tensor_type = tensor;
+    tensor->has_elem_type = true;
+    tensor->elem_type = (int32_t)port->dtype;
+    return port->rank == NT_UNKNOWN ? NT_OK : write_shape(w, port, &tensor->shape);
+}
+
 nt_status nt_onnx_add_value(nt_writer *w, nt_list *values, const nt_port *port)
 {
     NtOnnx__Value *value = nt_message_append(w->arena, values, &nt_onnx__value__descriptor, NULL);
     if (!value)
         return NT_ERR_MEMORY;
     value->name = (char *)port->name;
-    if (port->dtype == NT_UNDEFINED)
-        return NT_OK;
-
-    NtOnnx__TensorType *tensor = nt_message_edit(w->arena, &nt_onnx__tensor_type__descriptor, NULL);
-    value->type = nt_message_edit(w->arena, &nt_onnx__type__descriptor, NULL);
-    if (!tensor || !value->type)
-        return NT_ERR_MEMORY;
-    value->type->kind_case = NT_ONNX__TYPE__KIND_TENSOR_TYPE;
-    value->type->tensor_type = tensor;
-    tensor->has_elem_type = true;
-    tensor->elem_type = (int32_t)port->dtype;
-    return port->rank == NT_UNKNOWN ? NT_OK : write_shape(w, port, &tensor->shape);
+    return write_type(w, port, &value->type);
 }
 
 static nt_status write_port(nt_writer *w, const nt_net_port *port, nt_list *values)

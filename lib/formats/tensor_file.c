@@ -7,43 +7,41 @@
 #include "formats/output.h"
 
 /* The reader is given no mapping, so the tensor is aligned and doesn't depend on the file. */
-static nt_status read_message(nt_arena *arena, nt_bytes bytes, nt_tensor **tensor)
+static nt_status read_message(nt_arena *arena, nt_bytes bytes, const ProtobufCMessageDescriptor *kind,
+                              nt_tensor **tensor)
 {
     nt_reader reader = nt_reader_create(arena, arena, NULL);
-    ProtobufCMessage *unpacked;
-    NT_TRY(nt_unpack(&reader.unpacker, &nt_onnx__tensor__descriptor, bytes, &unpacked));
-    const NtOnnx__Tensor *message = (const NtOnnx__Tensor *)unpacked;
-    nt_tensor *read;
-    NT_TRY(nt_onnx_read_tensor(&reader, message, &read));
-    if (message->data_type == NT_STRING)
-        return nt_fail(NT_ERR_UNSUPPORTED, "it holds strings, and only tensors of numbers can be read");
-    if (!read)
-        return nt_fail(NT_ERR_UNSUPPORTED,
-                       "it is a segment, has more than %d axes, or is of an unknown type (%d)", NT_MAX_RANK,
-                       (int)message->data_type);
+    ProtobufCMessage *message;
+    NT_TRY(nt_unpack(&reader.unpacker, kind, bytes, &message));
+    nt_tensor *read = NULL;
+    if (kind == &nt_onnx__sequence__descriptor)
+        NT_TRY(nt_onnx_read_sequence(&reader, (const NtOnnx__Sequence *)message, &read));
+    else if (kind == &nt_onnx__optional__descriptor)
+        NT_TRY(nt_onnx_read_optional(&reader, (const NtOnnx__Optional *)message, &read));
+    else
+        NT_TRY(nt_onnx_require_tensor(&reader, (const NtOnnx__Tensor *)message, &read));
     *tensor = nt_tensor_retain(read);
     return NT_OK;
 }
 
-static nt_status load(nt_context *ctx, nt_arena *arena, nt_input *input, const char *path, nt_tensor **tensor)
+static nt_status read_bytes(nt_arena *arena, nt_bytes bytes, const ProtobufCMessageDescriptor *kind,
+                            nt_tensor **tensor)
 {
-    nt_settings settings;
-    NT_TRY(nt_settings_resolve(ctx, NULL, arena, &settings));
-    NT_TRY(
-        nt_input_open(&ctx->allocator, &(nt_source){ .path = path }, settings.number[NT_OPTION_MMAP], input));
-    nt_identity identity = nt_identify(input->bytes);
+    if (kind != &nt_onnx__tensor__descriptor) {
+        if (nt_wire_check(kind, bytes) == NT_OK)
+            return read_message(arena, bytes, kind, tensor);
+        return nt_fail(NT_ERR_FORMAT, "it is not a whole ONNX %sProto", kind->short_name);
+    }
+    nt_identity identity = nt_identify(bytes);
     if (identity.content == NT_CONTENT_NPY)
-        return nt_npy_read(&ctx->allocator, input->bytes, tensor);
+        return nt_npy_read(&arena->allocator, bytes, tensor);
     if (identity.content != NT_CONTENT_TENSOR_PB)
         return nt_fail_identity(identity, "a .npy file or an ONNX TensorProto");
-    nt_status status = read_message(arena, input->bytes, tensor);
-    /* These start with a name where a tensor may have packed dims, so only reading tells them apart. */
-    if (status != NT_OK && status != NT_ERR_MEMORY && nt_bytes_start_with(input->bytes, "\n"))
-        return nt_error_wrap(status, "it may be an ONNX sequence or optional; it can't be read as a tensor");
-    return status;
+    return read_message(arena, bytes, kind, tensor);
 }
 
-nt_status nt_tensor_load(nt_context *ctx, const char *path, nt_tensor **tensor)
+static nt_status load(nt_context *ctx, const char *path, const ProtobufCMessageDescriptor *kind,
+                      nt_tensor **tensor)
 {
     NT_REQUIRE(tensor);
     *tensor = NULL;
@@ -51,11 +49,32 @@ nt_status nt_tensor_load(nt_context *ctx, const char *path, nt_tensor **tensor)
     NT_REQUIRE(path);
     nt_arena arena;
     nt_input input = { 0 };
+    nt_settings settings;
     nt_arena_init(&arena, &ctx->allocator);
-    nt_status status = load(ctx, &arena, &input, path, tensor);
+    nt_status status = nt_settings_resolve(ctx, NULL, &arena, &settings);
+    if (status == NT_OK)
+        status = nt_input_open(&ctx->allocator, &(nt_source){ .path = path }, settings.number[NT_OPTION_MMAP],
+                               &input);
+    if (status == NT_OK)
+        status = read_bytes(&arena, input.bytes, kind, tensor);
     nt_input_close(&input);
     nt_arena_clear(&arena);
     return status == NT_OK ? NT_OK : nt_error_wrap(status, "%s", path);
+}
+
+nt_status nt_tensor_load(nt_context *ctx, const char *path, nt_tensor **tensor)
+{
+    return load(ctx, path, &nt_onnx__tensor__descriptor, tensor);
+}
+
+nt_status nt_tensor_load_sequence(nt_context *ctx, const char *path, nt_tensor **tensor)
+{
+    return load(ctx, path, &nt_onnx__sequence__descriptor, tensor);
+}
+
+nt_status nt_tensor_load_optional(nt_context *ctx, const char *path, nt_tensor **tensor)
+{
+    return load(ctx, path, &nt_onnx__optional__descriptor, tensor);
 }
 
 static nt_status encode(nt_arena *arena, const nt_view *view, const char *name, nt_tensor_format format,
@@ -69,6 +88,8 @@ static nt_status encode(nt_arena *arena, const nt_view *view, const char *name, 
     }
     if (format != NT_TENSOR_PB)
         return nt_fail(NT_ERR_ARGUMENT, "%d is not a tensor format", (int)format);
+    if (nt_dtype_is_container(view->dtype))
+        return nt_onnx_write_container(arena, view, name, &output->message);
     NtOnnx__Tensor *message;
     NT_TRY(nt_onnx_write_tensor(arena, view, name, &message));
     output->message = &message->base;

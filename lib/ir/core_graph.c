@@ -45,6 +45,13 @@ nt_status nt_type_describe(nt_arena *arena, nt_dim_pool *pool, const nt_type *ty
                        .dim_names = names,
                        .bounds = bounds,
                        .quantization = type->quantization };
+    if (type->item) {
+        nt_port *item = nt_arena_alloc(arena, 1, sizeof *item);
+        if (!item)
+            return NT_ERR_MEMORY;
+        port->item = item;
+        NT_TRY(nt_type_describe(arena, pool, type->item, item));
+    }
     return nt_dim_pool_take_status(pool);
 }
 

@@ -20,6 +20,7 @@ typedef struct nt_type {
     int rank; /* or NT_UNKNOWN */
     const nt_dim *dims;
     const nt_quantization *quantization; /* of a Caffe2 quantized tensor. No shape rule reads or sets it */
+    const struct nt_type *item;          /* of a sequence or optional, or NULL; see item_type.h */
 } nt_type;
 
 typedef struct nt_ir_value {

@@ -22,6 +22,8 @@ nt_status nt_shape_measure(nt_dtype dtype, int rank, const int64_t *dims, size_t
         return nt_fail(NT_ERR_UNSUPPORTED, "tensors of element type %d (%s) are not supported", (int)dtype,
                        nt_dtype_name(dtype));
     NT_TRY(check_rank(rank));
+    if (nt_dtype_is_container(dtype) && rank != 1)
+        return nt_fail(NT_ERR_SHAPE, "a tensor is needed, not a sequence or an optional");
     if (rank > 0 && !dims)
         return nt_fail(NT_ERR_ARGUMENT, "the rank is %d, but `dims` is NULL", rank);
 

@@ -6,7 +6,9 @@
 
 #include "base/context.h"
 #include "base/error.h"
+#include "ir/held.h"
 #include "ir/quantization.h"
+#include "ir/tensor_copy.h"
 
 /* The size of the first version of this struct. */
 enum {
@@ -21,7 +23,8 @@ static size_t bytes_of(const nt_view *view)
 static bool is_aligned(nt_dtype dtype, const void *data)
 {
     size_t bits = nt_dtype_describe(dtype).bits;
-    size_t alignment = dtype == NT_COMPLEX64 || dtype == NT_COMPLEX128 ? bits / 16 : bits / 8;
+    bool is_pair = dtype == NT_COMPLEX64 || dtype == NT_COMPLEX128 || dtype == NT_STRING;
+    size_t alignment = is_pair ? bits / 16 : bits / 8;
     return alignment <= 1 || (uintptr_t)data % alignment == 0;
 }
 
@@ -45,6 +48,7 @@ static nt_status new_handle(const nt_allocator *allocator, nt_dtype dtype, int r
         return NT_ERR_MEMORY;
     atomic_init(&created->references, 1);
     created->allocator = *allocator;
+    nt_arena_init(&created->strings, allocator);
     created->view.struct_size = sizeof(nt_view);
     created->view.dims = created->dims;
     set_shape(created, dtype, rank, dims, count);
@@ -80,7 +84,17 @@ nt_status nt_tensor_new(const nt_allocator *allocator, nt_dtype dtype, int rank,
     *tensor = NULL;
     nt_tensor *created = NULL;
     NT_TRY(new_handle(allocator, dtype, rank, dims, &created));
-    return hand_over(replace_owned_data(created, bytes_of(&created->view)), created, tensor);
+    NT_TRY(hand_over(replace_owned_data(created, bytes_of(&created->view)), created, tensor));
+    nt_held_init(created, 0);
+    return NT_OK;
+}
+
+static nt_status check_not_container(nt_dtype dtype)
+{
+    if (nt_dtype_is_container(dtype))
+        return nt_fail(NT_ERR_ARGUMENT, "only nt_tensor_create_%s makes that type, in memory of its own",
+                       nt_dtype_name(dtype));
+    return NT_OK;
 }
 
 nt_status nt_tensor_create(nt_context *ctx, nt_dtype dtype, int rank, const int64_t *dims, nt_tensor **tensor)
@@ -88,8 +102,10 @@ nt_status nt_tensor_create(nt_context *ctx, nt_dtype dtype, int rank, const int6
     NT_REQUIRE(tensor);
     *tensor = NULL;
     NT_REQUIRE(ctx);
+    NT_TRY(check_not_container(dtype));
     NT_TRY(nt_tensor_new(&ctx->allocator, dtype, rank, dims, tensor));
-    memset((*tensor)->view.data, 0, (*tensor)->capacity);
+    if (dtype != NT_STRING)
+        memset((*tensor)->view.data, 0, (*tensor)->capacity);
     return NT_OK;
 }
 
@@ -102,11 +118,12 @@ nt_status nt_tensor_clone(const nt_allocator *allocator, const nt_view *view, nt
     NT_TRY(nt_shape_measure(view->dtype, view->rank, view->dims, NULL, &bytes));
     if (bytes > 0 && !view->data)
         return nt_fail(NT_ERR_ARGUMENT, "the tensor's data is NULL");
+    NT_TRY(nt_check_items_are_set(view));
     nt_tensor *copy = NULL;
     NT_TRY(nt_tensor_new(allocator, view->dtype, view->rank, view->dims, &copy));
-    if (bytes > 0)
-        memcpy(copy->view.data, view->data, bytes);
-    return hand_over(nt_tensor_set_quantization(copy, view->quantization), copy, tensor);
+    nt_status status = nt_tensor_copy_elements(copy, 0, view, 0, copy->view.count);
+    return hand_over(status == NT_OK ? nt_tensor_set_quantization(copy, view->quantization) : status, copy,
+                     tensor);
 }
 
 static nt_status check_capacity(nt_dtype dtype, int rank, const int64_t *dims, size_t bytes, size_t capacity)
@@ -157,6 +174,9 @@ nt_status nt_tensor_wrap_memory(nt_context *ctx, nt_dtype dtype, int rank, const
     NT_TRY(nt_copy_sized_struct(&given, sizeof given, memory, LEAST_MEMORY_SIZE, "nt_tensor_memory"));
     if (given.location.kind != NT_MEMORY_HOST && given.location.kind != NT_MEMORY_DEVICE)
         return nt_fail(NT_ERR_ARGUMENT, "%d is not a kind of memory", (int)given.location.kind);
+    NT_TRY(check_not_container(dtype));
+    if (dtype == NT_STRING && given.location.kind != NT_MEMORY_HOST)
+        return nt_fail(NT_ERR_UNSUPPORTED, "strings can't be in device memory");
     NT_TRY(check_alignment(dtype, given.data, given.location));
     return nt_tensor_borrow(&ctx->allocator, dtype, rank, dims, &given, tensor);
 }
@@ -230,10 +250,11 @@ void nt_tensor_drop_pages(const nt_tensor *tensor)
                 MADV_DONTNEED);
 }
 
-static nt_status check_not_frozen(nt_tensor *tensor)
+nt_status nt_tensor_check_not_frozen(nt_tensor *tensor)
 {
     if (atomic_load(&tensor->is_frozen))
-        return nt_fail(NT_ERR_ARGUMENT, "the tensor has been in a workspace, so it must not change");
+        return nt_fail(NT_ERR_ARGUMENT,
+                       "the tensor has been in a workspace or a container, so it must not change");
     return NT_OK;
 }
 
@@ -241,15 +262,21 @@ nt_status nt_tensor_resize(nt_tensor *tensor, nt_dtype dtype, int rank, const in
 {
     size_t count = 0;
     size_t bytes = 0;
-    NT_TRY(check_not_frozen(tensor));
+    NT_TRY(nt_tensor_check_not_frozen(tensor));
     NT_TRY(nt_shape_measure(dtype, rank, dims, &count, &bytes));
     NT_TRY(check_alignment(dtype, tensor->view.data, tensor->view.location));
-    if (tensor->owns_data && bytes > tensor->capacity)
-        NT_TRY(replace_owned_data(tensor, bytes));
-    NT_TRY(check_capacity(dtype, rank, dims, bytes, tensor->capacity));
-    tensor->view.quantization = NULL;
-    set_shape(tensor, dtype, rank, dims, count);
-    return NT_OK;
+    if (!tensor->owns_data) {
+        NT_TRY(check_not_container(dtype));
+        NT_TRY(check_capacity(dtype, rank, dims, bytes, tensor->capacity));
+    }
+    nt_held_drop(tensor);
+    nt_status status = bytes > tensor->capacity ? replace_owned_data(tensor, bytes) : NT_OK;
+    if (status == NT_OK) {
+        tensor->view.quantization = NULL;
+        set_shape(tensor, dtype, rank, dims, count);
+    }
+    nt_held_init(tensor, 0);
+    return status;
 }
 
 nt_status nt_tensor_grow(nt_tensor *tensor, const int64_t *dims)
@@ -268,14 +295,16 @@ nt_status nt_tensor_grow(nt_tensor *tensor, const int64_t *dims)
         view->data = data;
         tensor->capacity = capacity;
     }
+    size_t count_before = view->count;
     set_shape(tensor, view->dtype, view->rank, dims, count);
+    nt_held_init(tensor, count_before);
     return NT_OK;
 }
 
 nt_status nt_tensor_set_quantization(nt_tensor *tensor, const nt_quantization *quantization)
 {
     NT_REQUIRE(tensor);
-    NT_TRY(check_not_frozen(tensor));
+    NT_TRY(nt_tensor_check_not_frozen(tensor));
     if (!quantization) {
         tensor->view.quantization = NULL;
         return NT_OK;
@@ -327,7 +356,8 @@ bool nt_tensor_equal(const nt_tensor *a, const nt_tensor *b)
         return false;
     if (left->location.kind != NT_MEMORY_HOST || right->location.kind != NT_MEMORY_HOST)
         return a == b;
-    return same_bytes(left->data, right->data, bytes_of(left));
+    return nt_dtype_is_held(left->dtype) ? nt_held_equal(left, right)
+                                         : same_bytes(left->data, right->data, bytes_of(left));
 }
 
 nt_tensor *nt_tensor_retain(nt_tensor *tensor)
@@ -341,6 +371,7 @@ void nt_tensor_release(nt_tensor *tensor)
 {
     if (!tensor || atomic_fetch_sub(&tensor->references, 1) != 1)
         return;
+    nt_held_drop(tensor);
     if (tensor->owns_data)
         nt_free(&tensor->allocator, tensor->view.data);
     if (tensor->release)

@@ -17,17 +17,18 @@ struct nt_tensor {
     size_t capacity;
     bool owns_data;        /* from `allocator`, so it can grow */
     bool is_mapped;        /* on a mapped file, and then perhaps misaligned: see nt_tensor_aligned */
-    atomic_bool is_frozen; /* it has been in a workspace, so no run may write to it */
+    atomic_bool is_frozen; /* it has been in a workspace or a container, so no run may write to it */
     void (*release)(void *user, void *data);
     void *release_user;
     nt_quantization quantization;
     float *quantization_store; /* the scales, and then the zero points */
     size_t quantization_capacity;
+    nt_arena strings; /* see held.h */
 };
 
 static inline bool nt_dtype_is_defined(nt_dtype dtype)
 {
-    return dtype == NT_STRING || nt_dtype_describe(dtype).bits != 0;
+    return nt_dtype_describe(dtype).bits != 0 && !nt_dtype_is_container(dtype);
 }
 
 /* As nt_dtype_parse, but NT_UNDEFINED for any other name. */
@@ -48,7 +49,7 @@ typedef struct nt_shape_text {
 /* "[2,3]", for messages. */
 nt_shape_text nt_shape_format(int rank, const int64_t *dims);
 
-/* Uninitialised. */
+/* Uninitialised, but for strings and items. */
 nt_status nt_tensor_new(const nt_allocator *allocator, nt_dtype dtype, int rank, const int64_t *dims,
                         nt_tensor **tensor);
 
@@ -72,6 +73,8 @@ nt_status nt_tensor_aligned(nt_tensor *tensor, nt_tensor **aligned);
 
 /* Lets the system take back the whole pages of a mapped tensor. They are read again if needed. */
 void nt_tensor_drop_pages(const nt_tensor *tensor);
+
+nt_status nt_tensor_check_not_frozen(nt_tensor *tensor);
 
 /* Gives a plain tensor another type and shape, with unspecified contents. Owned memory grows; other memory
  * that is too small is an error. */

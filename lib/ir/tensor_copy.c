@@ -3,11 +3,15 @@
 #include <limits.h>
 
 #include "base/error.h"
+#include "ir/held.h"
 
-/* Copies `count` elements. Those of a type under 8 bits must start on a byte. */
-static nt_status copy_elements(nt_tensor *to, size_t first, const nt_view *from, size_t from_first,
-                               size_t count)
+nt_status nt_tensor_copy_elements(nt_tensor *to, size_t first, const nt_view *from, size_t from_first,
+                                  size_t count)
 {
+    if (nt_dtype_is_container(from->dtype)) {
+        nt_tensor_share_items(to, first, from, from_first, count);
+        return NT_OK;
+    }
     size_t bits = nt_dtype_describe(from->dtype).bits;
     if (first * bits % CHAR_BIT != 0 || from_first * bits % CHAR_BIT != 0)
         return nt_fail(NT_ERR_UNSUPPORTED, "a slice of %s doesn't start on a byte",
@@ -16,7 +20,7 @@ static nt_status copy_elements(nt_tensor *to, size_t first, const nt_view *from,
         memcpy((char *)to->view.data + nt_dtype_bytes(from->dtype, first),
                (const char *)from->data + nt_dtype_bytes(from->dtype, from_first),
                nt_dtype_bytes(from->dtype, count));
-    return NT_OK;
+    return from->dtype == NT_STRING ? nt_tensor_keep_strings(to, first, count) : NT_OK;
 }
 
 static size_t product(const int64_t *dims, int first, int end)
@@ -30,8 +34,19 @@ static size_t product(const int64_t *dims, int first, int end)
 nt_status nt_tensor_assign(nt_tensor *to, const nt_view *from)
 {
     NT_TRY(nt_tensor_resize(to, from->dtype, from->rank, from->dims));
-    NT_TRY(copy_elements(to, 0, from, 0, from->count));
+    NT_TRY(nt_tensor_copy_elements(to, 0, from, 0, from->count));
     return nt_tensor_set_quantization(to, from->quantization);
+}
+
+/* Fills `to` from `count` places along the axis. */
+static nt_status copy_range(nt_tensor *to, const nt_view *from, int axis, int64_t first, int64_t count)
+{
+    size_t inner = product(from->dims, axis + 1, from->rank);
+    size_t length = (size_t)count * inner;
+    for (size_t row = 0; row * length < to->view.count; row++)
+        NT_TRY(nt_tensor_copy_elements(to, row * length, from,
+                                       (row * (size_t)from->dims[axis] + (size_t)first) * inner, length));
+    return NT_OK;
 }
 
 nt_status nt_tensor_take_slice(nt_tensor *to, const nt_view *from, int axis, int64_t index)
@@ -40,11 +55,16 @@ nt_status nt_tensor_take_slice(nt_tensor *to, const nt_view *from, int axis, int
     for (int k = 0; k < from->rank - 1; k++)
         dims[k] = from->dims[k < axis ? k : k + 1];
     NT_TRY(nt_tensor_resize(to, from->dtype, from->rank - 1, dims));
-    size_t inner = product(from->dims, axis + 1, from->rank);
-    for (size_t row = 0; row * inner < to->view.count; row++)
-        NT_TRY(copy_elements(to, row * inner, from, (row * (size_t)from->dims[axis] + (size_t)index) * inner,
-                             inner));
-    return NT_OK;
+    return copy_range(to, from, axis, index, 1);
+}
+
+nt_status nt_tensor_take_range(nt_tensor *to, const nt_view *from, int axis, int64_t first, int64_t count)
+{
+    int64_t dims[NT_MAX_RANK] = { 0 };
+    for (int k = 0; k < from->rank; k++)
+        dims[k] = k == axis ? count : from->dims[k];
+    NT_TRY(nt_tensor_resize(to, from->dtype, from->rank, dims));
+    return copy_range(to, from, axis, first, count);
 }
 
 static bool is_slice_of(const nt_view *slice, const nt_view *stack)
@@ -55,6 +75,8 @@ static bool is_slice_of(const nt_view *slice, const nt_view *stack)
 
 nt_status nt_tensor_stack(nt_tensor *stack, int64_t count, const nt_view *slice)
 {
+    if (nt_dtype_is_container(slice->dtype))
+        return nt_fail(NT_ERR_SHAPE, "it is a sequence or an optional, but must be a tensor");
     if (slice->rank == NT_MAX_RANK)
         return nt_fail(NT_ERR_UNSUPPORTED, "it has more than %d axes", NT_MAX_RANK);
     if (count > 0 && !is_slice_of(slice, &stack->view))
@@ -65,7 +87,7 @@ nt_status nt_tensor_stack(nt_tensor *stack, int64_t count, const nt_view *slice)
     memcpy(dims + 1, slice->dims, (size_t)slice->rank * sizeof *dims);
     NT_TRY(count == 0 ? nt_tensor_resize(stack, slice->dtype, slice->rank + 1, dims)
                       : nt_tensor_grow(stack, dims));
-    return copy_elements(stack, (size_t)count * slice->count, slice, 0, slice->count);
+    return nt_tensor_copy_elements(stack, (size_t)count * slice->count, slice, 0, slice->count);
 }
 
 nt_status nt_tensor_move_first_axis(nt_tensor *to, const nt_view *from, int axis, bool is_reversed)
@@ -81,7 +103,8 @@ nt_status nt_tensor_move_first_axis(nt_tensor *to, const nt_view *from, int axis
     for (size_t i = 0; from->count > 0 && i < length; i++) {
         size_t place = is_reversed ? length - 1 - i : i;
         for (size_t row = 0; row < rows; row++)
-            NT_TRY(copy_elements(to, (row * length + place) * inner, from, (i * rows + row) * inner, inner));
+            NT_TRY(nt_tensor_copy_elements(to, (row * length + place) * inner, from, (i * rows + row) * inner,
+                                           inner));
     }
     return NT_OK;
 }

@@ -104,6 +104,9 @@ nt_status nt_workspace_set(nt_workspace *ws, const char *name, nt_tensor *tensor
     NT_REQUIRE(tensor);
     if (!*name)
         return nt_fail(NT_ERR_ARGUMENT, "a tensor in a workspace needs a name that is not empty");
+    if (nt_dtype_is_container(tensor->view.dtype))
+        return nt_fail(NT_ERR_UNSUPPORTED, "'%s' is a sequence or an optional, which can't be a weight",
+                       name);
     nt_status status = NT_OK;
     nt_tensor *replaced = NULL;
     pthread_mutex_lock(&ws->lock);

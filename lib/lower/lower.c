@@ -126,15 +126,11 @@ nt_ir_value *nt_lower_tensor(nt_lower *l, nt_tensor *tensor)
 
 nt_ir_value *nt_lower_constant(nt_lower *l, nt_dtype dtype, int rank, const int64_t *dims, const void *data)
 {
-    nt_tensor *tensor = NULL;
-    if (l->status != NT_OK ||
-        !nt_lower_check(l, nt_tensor_new(&l->graph->arena.allocator, dtype, rank, dims, &tensor)))
-        return &l->stand_in;
-    if (tensor->view.count > 0)
-        memcpy(tensor->view.data, data, nt_dtype_bytes(dtype, tensor->view.count));
-    nt_ir_value *value = nt_lower_tensor(l, tensor);
-    nt_tensor_release(tensor);
-    return value;
+    nt_view view = { .dtype = dtype, .rank = rank, .dims = dims, .data = (void *)data };
+    nt_ir_value *value = new_value(l);
+    bool is_made = value && nt_lower_check(l, nt_shape_measure(dtype, rank, dims, &view.count, NULL)) &&
+                   nt_lower_check(l, nt_ir_value_copy_constant(value, &view));
+    return is_made ? value : &l->stand_in;
 }
 
 nt_ir_value *nt_lower_int64s(nt_lower *l, const int64_t *items, size_t count)

@@ -39,5 +39,6 @@ core_sources += files(
   'onnx_reduce.c',
   'onnx_shape.c',
   'onnx_steps.c',
+  'onnx_types.c',
   'tables.c',
 )

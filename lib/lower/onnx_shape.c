@@ -15,7 +15,11 @@ static nt_ir_value *emit_constant(nt_lower *l, const nt_attr *value)
         return nt_lower_constant(l, NT_INT64, 0, NULL, &value->i);
     if (strcmp(value->name, "value_ints") == 0 && value->kind == NT_ATTR_INTS)
         return nt_lower_int64s(l, value->ints, value->count);
-    nt_lower_fail(l, NT_ERR_UNSUPPORTED, "'%s' is not dense numbers, the only kind of constant supported",
+    if (strcmp(value->name, "value_string") == 0 && value->kind == NT_ATTR_STRING)
+        return nt_lower_constant(l, NT_STRING, 0, NULL, &(nt_string){ value->s, value->count });
+    if (strcmp(value->name, "value_strings") == 0 && value->kind == NT_ATTR_STRINGS)
+        return nt_lower_constant(l, NT_STRING, 1, &length, value->strings);
+    nt_lower_fail(l, NT_ERR_UNSUPPORTED, "'%s' is not a dense tensor, the only kind of constant supported",
                   value->name);
     return nt_lower_int64s(l, NULL, 0);
 }
@@ -150,7 +154,6 @@ static const nt_lowering lowerings[] = {
     { "Flatten", nt_onnx_lower, NULL },
     { "Gather", nt_onnx_lower, NULL },
     { "GatherND", nt_onnx_lower, NULL },
-    { "Identity", nt_onnx_lower, NULL },
     { "Pad", nt_onnx_lower, &pad },
     { "Range", nt_onnx_lower, NULL },
     { "ReduceMax", nt_onnx_lower, &axes_from_18 },

@@ -13,6 +13,7 @@ const nt_lowering_table *const nt_onnx_tables[] = {
     &nt_onnx_index_lowerings,
     &nt_onnx_reduce_lowerings,
     &nt_onnx_shape_lowerings,
+    &nt_onnx_type_lowerings,
     &nt_onnx_nn_lowerings,
     &nt_onnx_quantized_lowerings,
     &nt_onnx_norm_lowerings,

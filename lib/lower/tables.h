@@ -22,6 +22,7 @@ extern const nt_lowering_table nt_onnx_image_lowerings;
 extern const nt_lowering_table nt_onnx_step_lowerings;
 extern const nt_lowering_table nt_onnx_quantized_lowerings;
 extern const nt_lowering_table nt_onnx_shape_lowerings;
+extern const nt_lowering_table nt_onnx_type_lowerings;
 extern const nt_lowering_table nt_onnx_unofficial_lowerings;
 
 extern const nt_lowering_table nt_microsoft_fused_lowerings;

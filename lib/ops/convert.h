@@ -20,11 +20,15 @@ enum {
     NT_WHOLE_BYTES = NT_CONVERTIBLE | NT_ONLY(NT_COMPLEX64) | NT_ONLY(NT_COMPLEX128) |
                      NT_ONLY(NT_FLOAT8E4M3FN) | NT_ONLY(NT_FLOAT8E4M3FNUZ) | NT_ONLY(NT_FLOAT8E5M2) |
                      NT_ONLY(NT_FLOAT8E5M2FNUZ) | NT_ONLY(NT_FLOAT8E8M0),
+    NT_SEQUENCES = 1 << 29, /* the containers' own numbers are too large for a set */
+    NT_OPTIONALS = 1 << 30,
     NT_ANY_DTYPE = NT_ONLY(NT_INT2 + 1) - NT_ONLY(NT_FLOAT32)
 };
 
 static inline bool nt_dtype_in(nt_dtype dtype, nt_dtypes set)
 {
+    if (nt_dtype_is_container(dtype))
+        return (set & (dtype == NT_SEQUENCE ? NT_SEQUENCES : NT_OPTIONALS)) != 0;
     return (uint32_t)dtype < 32 && (NT_ONLY(dtype) & set) != 0;
 }
 

@@ -3,6 +3,7 @@
 #define NT_OPS_KERNEL_H
 
 #include "base/error.h"
+#include "ir/held.h"
 #include "ops/op.h"
 
 /* NULL if it is omitted. */
@@ -14,6 +15,12 @@ static inline const nt_view *nt_kernel_input(const nt_kernel_call *call, size_t 
 static inline const nt_view *nt_kernel_output(const nt_kernel_call *call, size_t index)
 {
     return index < call->n_outputs ? call->outputs[index] : NULL;
+}
+
+/* The tensor of an interpreted node's output. */
+static inline nt_tensor *nt_kernel_tensor(const nt_kernel_call *call, size_t index)
+{
+    return (nt_tensor *)nt_kernel_output(call, index);
 }
 
 static inline const nt_attr *nt_kernel_attr(const nt_kernel_call *call, const char *name)

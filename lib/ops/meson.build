@@ -43,6 +43,8 @@ core_sources += files(
   'rule.c',
   'sampling.c',
   'scatter.c',
+  'sequence.c',
+  'sequence_split.c',
   'slice.c',
   'sparse.c',
   'spectrum.c',

@@ -1,6 +1,7 @@
 /* What all operators share: checking a node against its descriptor, and adding it to a graph. */
 #include "ops/op.h"
 
+#include "ir/held.h"
 #include "ops/rule.h"
 #include "ops/track.h"
 
@@ -48,7 +49,7 @@ static nt_status check_dtypes(const nt_ir_node *node)
                 return nt_fail(NT_ERR_SHAPE, "input %zu is %s, but must be %s like those before it", i,
                                nt_dtype_name(type->dtype), nt_dtype_name(shared));
             shared = type->dtype;
-            allowed = node->op->dtypes;
+            allowed = node->op->dtypes | (node->op->flags & NT_OP_MOVES_DATA ? NT_ONLY(NT_STRING) : 0);
         }
         if (!nt_dtype_in(type->dtype, allowed))
             return nt_fail(NT_ERR_UNSUPPORTED, "type %s is not supported for input %zu",
@@ -179,6 +180,20 @@ nt_status nt_op_infer(nt_ir_graph *graph, nt_ir_node *node)
     return nt_error_wrap(status, "%s", node->op->name);
 }
 
+static bool any_is_held(nt_ir_value *const *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (values[i] && nt_dtype_is_held(values[i]->type.dtype))
+            return true;
+    }
+    return false;
+}
+
+bool nt_node_is_interpreted(const nt_ir_node *node)
+{
+    return any_is_held(node->inputs, node->n_inputs) || any_is_held(node->outputs, node->n_outputs);
+}
+
 static void mark_outputs(nt_ir_node *node)
 {
     bool are_constants = true;
@@ -193,7 +208,7 @@ static void mark_outputs(nt_ir_node *node)
 
     uint32_t flags = node->op->flags;
     bool may_fold = !(flags & NT_OP_NEVER_FOLD);
-    node->is_folded = may_fold && are_constants;
+    node->is_folded = may_fold && are_constants && !nt_node_is_interpreted(node);
     for (size_t i = 0; i < node->n_outputs; i++) {
         nt_ir_value *output = node->outputs[i];
         if (!output)

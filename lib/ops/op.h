@@ -26,7 +26,8 @@ enum {
     NT_OP_NEVER_FOLD = 1 << 0,       /* random, or a Dequantize */
     NT_OP_READS_ONLY_SHAPE = 1 << 1, /* its result depends on its input's shape, not on its data */
     NT_OP_MOVES_DATA = 1 << 2, /* it only copies elements or writes zeros, so tracked elements pass through */
-    NT_OP_CUSTOM = 1 << 3 /* a user's, whose rule checks types and attributes. Backends see it as foreign */
+    NT_OP_CUSTOM = 1 << 3, /* a user's, whose rule checks types and attributes. Backends see it as foreign */
+    NT_OP_SIZES_ITSELF = 1 << 4 /* it is interpreted, and its kernel resizes its outputs */
 };
 
 #define NT_VARIADIC SIZE_MAX /* as an arity's `max` */
@@ -86,6 +87,10 @@ static inline bool nt_is_shape_operand(const nt_ir_node *node, size_t index)
     return node->op && node->inputs[index] && index < 8 * sizeof node->op->shape_operands &&
            (node->op->shape_operands & NT_OPERAND(index)) != 0;
 }
+
+/* Whether it reads or writes strings, a sequence or an optional. It is then neither folded nor compiled, and
+ * the outputs that its kernel gets are the views of tensors. */
+bool nt_node_is_interpreted(const nt_ir_node *node);
 
 /* NULL if there is no such core operator. */
 const nt_op *nt_op_find(const char *name);

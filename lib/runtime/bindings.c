@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "eval/bind.h"
+#include "ir/held.h"
 #include "ir/quantization.h"
 #include "runtime/frame.h"
 #include "runtime/predictor.h"
@@ -63,6 +64,20 @@ static nt_status check_input(const nt_port *port, const nt_view *view)
     return NT_OK;
 }
 
+static nt_status check_items(const nt_port *port, const nt_view *view)
+{
+    if (nt_check_items_are_set(view) != NT_OK)
+        return nt_error_wrap(NT_ERR_ARGUMENT, "input '%s'", port->name);
+    for (size_t i = 0; port->item && i < view->count; i++) {
+        nt_port item = *port->item;
+        item.name = port->name;
+        if (check_input(&item, nt_view_item(view, i)) != NT_OK ||
+            check_items(&item, nt_view_item(view, i)) != NT_OK)
+            return nt_error_wrap(NT_ERR_ARGUMENT, "item %zu", i);
+    }
+    return NT_OK;
+}
+
 static nt_status check_tie(const nt_port *ports, const nt_view *const *inputs, const nt_tie *tie)
 {
     int64_t first = inputs[tie->first->input]->dims[tie->first->axis];
@@ -86,6 +101,7 @@ static nt_status bind_inputs(const nt_predictor *p, const nt_binding *bindings, 
             return nt_fail(NT_ERR_ARGUMENT, "input '%s' is given twice", ports[index].name);
         frame->inputs[index] = &bindings[i].tensor->view;
         NT_TRY(check_input(&ports[index], frame->inputs[index]));
+        NT_TRY(check_items(&ports[index], frame->inputs[index]));
     }
     for (size_t i = 0; i < p->inputs.count; i++) {
         if (!frame->inputs[i] && nt_edge_is_read(p->schedule->lowered->inputs.items[i]))
@@ -112,7 +128,8 @@ static nt_status check_output(const nt_predictor *p, const nt_frame *frame, cons
         return nt_fail(NT_ERR_UNSUPPORTED, "output '%s' is in device memory, and host memory is needed",
                        name);
     if (tensor->is_frozen)
-        return nt_fail(NT_ERR_ARGUMENT, "output '%s' can't go into a tensor that has been in a workspace",
+        return nt_fail(NT_ERR_ARGUMENT,
+                       "output '%s' can't go into a tensor that has been in a workspace or a container",
                        name);
     for (size_t i = 0; i < p->inputs.count; i++) {
         const nt_view *input = frame->inputs[i];

@@ -1,6 +1,7 @@
 /* Running a control-flow op on the host. lib/eval/control.h describes its registers. */
 #include <inttypes.h>
 
+#include "ir/held.h"
 #include "ir/tensor_copy.h"
 #include "runtime/frame.h"
 
@@ -125,9 +126,11 @@ static nt_status make_empty_stack(const nt_type *type, nt_tensor *result)
 
 static nt_status finish_stack(const machine *m, size_t index, const nt_edge *edge, nt_tensor *result)
 {
+    const nt_view *stack = &tensors_of(m, stacked_register(m, index))[2]->view;
+    if (m->control->kind == NT_CONTROL_MAP)
+        return nt_tensor_assign(result, stack);
     if (m->trips == 0)
         return make_empty_stack(&nt_edge_value(m->segment->region.lowered, edge)->type, result);
-    const nt_view *stack = &tensors_of(m, stacked_register(m, index))[2]->view;
     const nt_scan_axis *scan = m->control->stack_axes ? &m->control->stack_axes[index] : &(nt_scan_axis){ 0 };
     int axis = 0;
     NT_TRY(nt_scan_axis_resolve(scan, stack->rank, &axis));
@@ -208,6 +211,44 @@ static nt_status run_scan(machine *m)
     return NT_OK;
 }
 
+/* SequenceMap */
+
+static nt_status check_mapped(const machine *m)
+{
+    const nt_view *first = m->registers[0];
+    if (first->dtype != NT_SEQUENCE)
+        return nt_fail(NT_ERR_SHAPE, "its first input is %s, but must be a sequence",
+                       nt_dtype_name(first->dtype));
+    for (size_t i = 1; i < m->control->n_slices; i++) {
+        const nt_view *other = m->registers[i];
+        if (other->dtype == NT_SEQUENCE && other->count != first->count)
+            return nt_fail(NT_ERR_SHAPE, "its sequences have %zu and %zu items", first->count, other->count);
+    }
+    return NT_OK;
+}
+
+static nt_status run_map(const machine *m)
+{
+    const nt_control *c = m->control;
+    NT_TRY(check_mapped(m));
+    for (size_t i = 0; i < c->n_stacked; i++)
+        NT_TRY(nt_tensor_resize(tensors_of(m, stacked_register(m, i))[2], NT_SEQUENCE, 1,
+                                m->registers[0]->dims));
+    for (size_t item = 0; item < m->registers[0]->count; item++) {
+        for (size_t i = 0; i < c->n_slices; i++) {
+            const nt_view *whole = m->registers[i];
+            m->registers[c->first_variable + i] =
+                whole->dtype == NT_SEQUENCE ? nt_view_item(whole, item) : whole;
+        }
+        NT_TRY(run_body(m, 0));
+        for (size_t i = 0; i < c->n_stacked; i++) {
+            size_t variable = stacked_register(m, i);
+            NT_TRY(nt_tensor_copy_item(tensors_of(m, variable)[2], item, m->registers[variable]));
+        }
+    }
+    return NT_OK;
+}
+
 /* The op */
 
 static void load_registers(const machine *m, const nt_frame *frame)
@@ -251,6 +292,8 @@ static nt_status run_machine(machine *m)
         return run_while(m);
     case NT_CONTROL_LOOP:
         return run_loop(m);
+    case NT_CONTROL_MAP:
+        return run_map(m);
     default:
         return run_scan(m);
     }

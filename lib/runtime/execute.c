@@ -1,4 +1,5 @@
 /* Running a schedule, segment by segment. */
+#include "ir/held.h"
 #include "ir/tensor_copy.h"
 #include "runtime/frame.h"
 
@@ -48,6 +49,16 @@ static size_t write_key(const step *s, unsigned char *key)
             size = append_to_key(key, size, input->data, nt_dtype_bytes(input->dtype, input->count));
     }
     return size;
+}
+
+/* The bytes of such elements are addresses, which say nothing of what is there. */
+static bool needs_held_data(const step *s)
+{
+    for (size_t i = 0; i < s->segment->region.inputs.count; i++) {
+        if (nt_dtype_is_held(s->inputs[i]->dtype) && nt_segment_needs_data(s->segment, i))
+            return true;
+    }
+    return false;
 }
 
 static nt_status make_item(const void *argument, void **item)
@@ -131,8 +142,11 @@ static nt_status run_segment(const nt_schedule *schedule, nt_segment *segment, n
         if (!s.inputs[i])
             return fail_unwritten(segment->region.inputs.items[i]);
     }
+    if (segment->kind == NT_SEGMENT_INTERPRETED)
+        return nt_run_interpreted(segment, frame, s.inputs, s.outputs);
     size_t key_size = write_key(&s, NULL);
-    if (key_size > LARGEST_KEY_BYTES + segment->region.inputs.count * LARGEST_TYPE_BYTES)
+    if (needs_held_data(&s) ||
+        key_size > LARGEST_KEY_BYTES + segment->region.inputs.count * LARGEST_TYPE_BYTES)
         return run_uncached(&s, frame, run);
     NT_TRY(nt_frame_reserve(frame, &frame->key, key_size));
     write_key(&s, frame->key.data);

@@ -39,6 +39,10 @@ nt_status nt_frame_reserve(const nt_frame *frame, nt_buffer *buffer, size_t byte
  * afterwards is a Caffe2 blob that nothing has written. */
 nt_status nt_frame_execute(const nt_schedule *schedule, nt_frame *frame, const nt_run *run);
 
+/* Runs an interpreted segment. `outputs` are the views of tensors. */
+nt_status nt_run_interpreted(const nt_segment *segment, const nt_frame *frame, const nt_view *const *inputs,
+                             const nt_view *const *outputs);
+
 /* How many of a frame's `variables` a control op uses. */
 size_t nt_control_tensor_count(const nt_control *control);
 

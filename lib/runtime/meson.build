@@ -4,6 +4,7 @@ core_sources += files(
   'control.c',
   'execute.c',
   'frame.c',
+  'interpret.c',
   'predictor.c',
   'schedule.c',
   'unsupported.c',

@@ -43,6 +43,8 @@ static bool reads_untyped_value(const nt_lowered *lowered, const nt_vertex *vert
 static nt_status classify_host_op(const nt_schedule *s, const nt_lowered_op *op, nt_segment_kind *kind)
 {
     *kind = op->control ? NT_SEGMENT_CONTROL : NT_SEGMENT_COMPILED;
+    if (op->is_interpreted)
+        *kind = NT_SEGMENT_INTERPRETED;
     if (op->state == NT_OP_LOWERED || op->control)
         return NT_OK;
     if ((s->has_all_sizes && !op->needed_data) || op->state == NT_OP_FOREIGN)
@@ -79,7 +81,7 @@ static bool may_extend(const nt_schedule *s, const nt_segment *last, const nt_ve
                        nt_segment_kind kind)
 {
     const nt_vertex *first = last->region.vertices.items[0];
-    return last->kind == kind && kind != NT_SEGMENT_NEEDS_SIZES && kind != NT_SEGMENT_CONTROL &&
+    return last->kind == kind && (kind == NT_SEGMENT_COMPILED || kind == NT_SEGMENT_NEEDS_RANKS) &&
            first->op->detail->cut == vertex->op->detail->cut &&
            !s->lowered->ops[first->index].is_shaped_by_data &&
            !s->lowered->ops[vertex->index].is_shaped_by_data;
@@ -241,6 +243,14 @@ static nt_status compile_control(nt_schedule *s, nt_segment *segment)
     return NT_OK;
 }
 
+/* So that no run folds or aligns them again. */
+static nt_status pin_reads(nt_schedule *s, const nt_vertex *vertex)
+{
+    for (size_t i = 0; i < vertex->n_reads; i++)
+        NT_TRY(pin_if_constant(s, vertex->reads[i], &(const nt_view *){ 0 }));
+    return NT_OK;
+}
+
 static nt_status build(nt_schedule *s)
 {
     s->host_backend = &nt_reference_backend;
@@ -255,6 +265,8 @@ static nt_status build(nt_schedule *s)
             NT_TRY(nt_program_compile(s->env, segment->backend, &segment->region, &segment->program));
         if (segment->kind == NT_SEGMENT_CONTROL)
             NT_TRY(compile_control(s, segment));
+        if (segment->kind == NT_SEGMENT_INTERPRETED)
+            NT_TRY(pin_reads(s, segment->region.vertices.items[0]));
     }
     return NT_OK;
 }

@@ -9,7 +9,8 @@
 
 typedef enum nt_segment_kind {
     NT_SEGMENT_COMPILED,
-    NT_SEGMENT_CONTROL, /* one op, which runs the schedules of its bodies */
+    NT_SEGMENT_CONTROL,     /* one op, which runs the schedules of its bodies */
+    NT_SEGMENT_INTERPRETED, /* one op on strings, sequences or optionals */
     /* These are lowered at run time, into a schedule of their own. */
     NT_SEGMENT_NEEDS_RANKS, /* once for each set of input types and ranks */
     NT_SEGMENT_NEEDS_SIZES  /* one op, once for each set of input types and shapes */

@@ -36,6 +36,8 @@ CLAIMED_OPS = re.findall(
     CumProd EyeLike Unique ReverseSequence DepthToSpace SpaceToDepth CenterCropPad TensorScatter CastLike
     NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss
     RandomNormal RandomNormalLike RandomUniform RandomUniformLike Bernoulli Multinomial
+    If Loop Scan SequenceMap Optional OptionalHasElement OptionalGetElement SplitToSequence ConcatFromSequence
+    SequenceConstruct SequenceEmpty SequenceAt SequenceInsert SequenceErase SequenceLength
     Tan Asin Acos Atan Sinh Cosh IsNaN ThresholdedRelu ConvTranspose GatherND TopK
     Add Sub Mul Div Pow Mod Sum Mean Max Min PRelu Equal Less LessOrEqual Greater GreaterOrEqual And Or Xor
     Not Where Relu LeakyRelu Elu Selu Sigmoid HardSigmoid HardSwish Tanh Gelu Softplus Erf Exp Log Sqrt
@@ -48,6 +50,7 @@ CLAIMED_OPS = re.findall(
 )
 CLAIMED_TYPES = {
     TensorProto.BOOL,
+    TensorProto.STRING,
     *(TensorProto.INT8, TensorProto.INT16, TensorProto.INT32, TensorProto.INT64),
     *(TensorProto.UINT8, TensorProto.UINT16, TensorProto.UINT32, TensorProto.UINT64),
     *(TensorProto.FLOAT16, TensorProto.BFLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE),
@@ -65,28 +68,57 @@ RANDOM_CASES = {
 # Where the exact answer is 0, theirs is a float32 rounding error above the tolerance. Neither passes.
 INEXACT_CASES = {"test_dft_inverse", "test_dft_inverse_opset19"}
 
+MESSAGES = {"tensor_type": TensorProto, "sequence_type": onnx.SequenceProto, "optional_type": onnx.OptionalProto}
+
+
+def nodes_of(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
+    for node in graph.node:
+        yield node
+        for attribute in node.attribute:
+            yield from nodes_of(attribute.g)
+
 
 def unclaimed(model: onnx.ModelProto) -> Iterator[str]:
     """A word for each thing in the model that we don't claim to run. A refusal must use one of them."""
     if any(opset.domain in ("", "ai.onnx") and opset.version < OLDEST_OPSET for opset in model.opset_import):
         yield "opset"
-    for node in model.graph.node:
+    for node in nodes_of(model.graph):
         if node.domain not in ("", "ai.onnx") or node.op_type not in CLAIMED_OPS:
             yield node.op_type
+        if node.op_type == "Scan" and model.opset_import[0].version < 9:
+            yield "opset 8"
 
     types = {tensor.data_type for tensor in model.graph.initializer}
     for port in (*model.graph.input, *model.graph.output):
         kind = port.type.WhichOneof("value")
         if kind == "tensor_type":
             types.add(port.type.tensor_type.elem_type)
-        else:
+        elif kind not in MESSAGES:
             yield kind.removesuffix("_type")
     for number in types - CLAIMED_TYPES:
         yield TensorProto.DataType.Name(number).lower()
 
 
-def assert_matches(actual: Path, expected: Path) -> None:
-    got, wanted = (numpy_helper.to_array(onnx.load_tensor(path)) for path in (actual, expected))
+def value_of(message):
+    """An array, a list of them, or None."""
+    if isinstance(message, onnx.OptionalProto):
+        return numpy_helper.to_optional(message)
+    if isinstance(message, onnx.SequenceProto):
+        return numpy_helper.to_list(message)
+    return numpy_helper.to_array(message)
+
+
+def assert_matches(actual: Path, expected: Path, kind: str) -> None:
+    got, wanted = (value_of(MESSAGES[kind].FromString(path.read_bytes())) for path in (actual, expected))
+    assert type(got) is type(wanted), expected.name
+    if isinstance(wanted, list):
+        for got_item, wanted_item in zip(got, wanted, strict=True):
+            assert_tensor_matches(got_item, wanted_item, expected)
+    elif wanted is not None:
+        assert_tensor_matches(got, wanted, expected)
+
+
+def assert_tensor_matches(got: np.ndarray, wanted: np.ndarray, expected: Path) -> None:
     assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape), expected.name
     if expected.parents[1].name in RANDOM_CASES:
         return
@@ -105,14 +137,15 @@ def assert_matches(actual: Path, expected: Path) -> None:
 def run_case(case: Path, flags: list[str], scratch: Path) -> None:
     data_sets = sorted(case.glob("test_data_set_*"))
     assert data_sets
+    kinds = [port.type.WhichOneof("value") for port in onnx.load(case / "model.onnx").graph.output]
     for data_set in data_sets:
         folder = scratch / data_set.name
         output_flags = ["--output-dir", str(folder), "--output-format", "pb"]
         harness.nettransform("run", case / "model.onnx", "--input-dir", data_set, *output_flags, *flags)
         names = sorted(path.name for path in data_set.glob("output_*.pb"))
         assert sorted(path.name for path in folder.iterdir()) == names
-        for name in names:
-            assert_matches(folder / name, data_set / name)
+        for index, kind in enumerate(kinds):
+            assert_matches(folder / f"output_{index}.pb", data_set / f"output_{index}.pb", kind)
 
 
 def outcome(case: Path, flags: list[str], scratch: Path) -> str:

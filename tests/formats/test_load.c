@@ -54,7 +54,7 @@ START_TEST(reads_onnx_ports_and_initializers)
 
     const nt_named_tensor *strings = f->net->model->graph.initializers.items[1];
     ck_assert_str_eq(strings->name, "words");
-    ck_assert(!strings->tensor && !nt_workspace_has(f->ws, "words") && nt_workspace_has(f->ws, "w"));
+    ck_assert(strings->tensor && nt_workspace_has(f->ws, "words") && nt_workspace_has(f->ws, "w"));
     fixture_end(f);
 }
 END_TEST

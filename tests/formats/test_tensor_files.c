@@ -85,7 +85,7 @@ START_TEST(names_what_is_no_tensor_of_numbers)
     nt_tensor *tensor;
     assert_fails(try_tensor(f, encode(f, sample_onnx), &tensor), NT_ERR_FORMAT,
                  "an ONNX model, not a .npy file");
-    assert_fails(try_tensor(f, encode(f, "2:8 6:'a'"), &tensor), NT_ERR_UNSUPPORTED, "strings");
+    assert_fails(try_tensor(f, encode(f, "1:2 2:8 6:'a'"), &tensor), NT_ERR_FORMAT, "takes 2 strings");
     assert_fails(try_tensor(f, encode(f, "2:99 9#4"), &tensor), NT_ERR_UNSUPPORTED, "unknown type (99)");
     fixture_end(f);
 }

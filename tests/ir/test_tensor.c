@@ -30,7 +30,7 @@ START_TEST(a_bad_type_or_shape_is_refused)
 {
     nt_tensor *tensor = NULL;
     int64_t huge = INT64_C(1) << 40;
-    assert_fails(nt_tensor_create(f->ctx, NT_STRING, 0, NULL, &tensor), NT_ERR_UNSUPPORTED, "string");
+    assert_fails(nt_tensor_create(f->ctx, NT_UNDEFINED, 0, NULL, &tensor), NT_ERR_UNSUPPORTED, "undefined");
     assert_fails(nt_tensor_create(f->ctx, NT_FLOAT32, 1, NULL, &tensor), NT_ERR_ARGUMENT, "NULL");
     assert_fails(nt_tensor_create(f->ctx, NT_FLOAT32, -1, NULL, &tensor), NT_ERR_SHAPE, "rank -1");
     assert_fails(nt_tensor_create(f->ctx, NT_FLOAT32, 2, INT64S(2, -1), &tensor), NT_ERR_SHAPE, "[2,-1]");
