@@ -8,4 +8,5 @@ core_sources += files(
   'options.c',
   'text.c',
   'thread_pool.c',
+  'utf8.c',
 )

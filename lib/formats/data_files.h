@@ -43,7 +43,8 @@ static inline bool nt_onnx_is_external(const NtOnnx__Tensor *message)
 /* Whether its elements are numbers that a tensor of ours can hold. */
 static inline bool nt_onnx_is_readable(const NtOnnx__Tensor *message)
 {
-    return nt_dtype_describe((nt_dtype)message->data_type).bits > 0 && message->n_dims <= NT_MAX_RANK &&
+    nt_dtype dtype = (nt_dtype)message->data_type;
+    return nt_dtype_is_defined(dtype) && dtype != NT_STRING && message->n_dims <= NT_MAX_RANK &&
            !message->segment;
 }
 

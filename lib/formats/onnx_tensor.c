@@ -67,10 +67,10 @@ static nt_status read_elements(nt_reader *r, const NtOnnx__Tensor *message, nt_t
     if (nt_onnx_is_external(message))
         return read_external(r, message, tensor);
     nt_dtype dtype = (nt_dtype)message->data_type;
+    if (dtype == NT_STRING && message->n_dims <= NT_MAX_RANK && !message->segment)
+        return read_strings(r, message, tensor);
     if (!nt_onnx_is_readable(message))
         return NT_OK;
-    if (dtype == NT_STRING)
-        return read_strings(r, message, tensor);
 
     nt_stored_data data = find_data(message, dtype);
     return nt_read_tensor_data(r, dtype, message->n_dims, message->dims, data, tensor);

@@ -46,6 +46,7 @@ static const nt_lowering lowerings[] = {
     { "Optional", nt_onnx_lower, &optional },
     { "OptionalGetElement", nt_onnx_lower, &get_element },
     { "OptionalHasElement", nt_onnx_lower, &has_element },
+    { "RegexFullMatch", nt_onnx_lower, NULL },
     { "SequenceAt", nt_onnx_lower, NULL },
     { "SequenceConstruct", nt_onnx_lower, NULL },
     { "SequenceEmpty", nt_onnx_lower, NULL },
@@ -53,6 +54,10 @@ static const nt_lowering lowerings[] = {
     { "SequenceInsert", nt_onnx_lower, NULL },
     { "SequenceLength", nt_onnx_lower, NULL },
     { "SplitToSequence", nt_onnx_lower, NULL },
+    { "StringConcat", nt_onnx_lower, NULL },
+    { "StringNormalizer", nt_onnx_lower, NULL },
+    { "StringSplit", nt_onnx_lower, NULL },
+    { "TfIdfVectorizer", nt_onnx_lower, NULL },
 };
 
 const nt_lowering_table nt_onnx_type_lowerings = { lowerings, NT_COUNT_OF(lowerings) };

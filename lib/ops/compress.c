@@ -79,7 +79,7 @@ const nt_op nt_op_compress = {
     .inputs = { 2, 2 },
     .outputs = { 1, 1 },
     .shape_operands = NT_OPERAND(1),
-    .dtypes = NT_WHOLE_BYTES,
+    .dtypes = NT_WHOLE_BYTES | NT_ONLY(NT_STRING),
     .operand_dtypes = { [1] = NT_ONLY(NT_BOOL) },
     .attrs = NT_RULES(NT_RULE("axis", NT_ATTR_INT, NT_USE_OPTIONAL | NT_USE_AXIS)),
     .infer = infer_compress,

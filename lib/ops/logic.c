@@ -10,6 +10,14 @@ static nt_status infer_comparison(nt_ir_graph *graph, nt_ir_node *node)
     return nt_set_output(node, 0, NT_BOOL, &shape);
 }
 
+/* Strings are only ever tested for equality. */
+static nt_order order_of(const nt_view *a, size_t i, const nt_view *b, size_t k)
+{
+    if (a->dtype != NT_STRING)
+        return nt_compare(a, i, b, k);
+    return nt_string_equal(nt_view_string(a, i), nt_view_string(b, k)) ? NT_EQUAL : NT_LESS;
+}
+
 /* The variant is the set of orders that give true. */
 static nt_status run_comparison(const nt_kernel_call *call)
 {
@@ -20,7 +28,7 @@ static nt_status run_comparison(const nt_kernel_call *call)
     nt_walk walk;
     for (nt_walk_views(&walk, y, (const nt_view *[]){ y, a, b }, 3); walk.length > 0; nt_walk_next(&walk)) {
         for (size_t i = 0; i < walk.length; i++) {
-            nt_order order = nt_compare(a, nt_walk_at(&walk, 1, i), b, nt_walk_at(&walk, 2, i));
+            nt_order order = order_of(a, nt_walk_at(&walk, 1, i), b, nt_walk_at(&walk, 2, i));
             nt_view_set_integer(y, nt_walk_at(&walk, 0, i), (order & *accepted) != 0);
         }
     }
@@ -34,7 +42,9 @@ static nt_status run_comparison(const nt_kernel_call *call)
         orders                                                                                               \
     }
 
-const nt_op nt_op_equal = { .name = "Equal", .dtypes = NT_CONVERTIBLE, COMPARISON(NT_EQUAL) };
+const nt_op nt_op_equal = { .name = "Equal",
+                            .dtypes = NT_CONVERTIBLE | NT_ONLY(NT_STRING),
+                            COMPARISON(NT_EQUAL) };
 const nt_op nt_op_less = { .name = "Less", .dtypes = NT_NUMBERS, COMPARISON(NT_LESS) };
 const nt_op nt_op_greater = { .name = "Greater", .dtypes = NT_NUMBERS, COMPARISON(NT_GREATER) };
 const nt_op nt_op_less_or_equal = {
@@ -130,7 +140,7 @@ const nt_op nt_op_where = {
     .name = "Where",
     .inputs = { 3, 3 },
     .outputs = { 1, 1 },
-    .dtypes = NT_WHOLE_BYTES,
+    .dtypes = NT_WHOLE_BYTES | NT_ONLY(NT_STRING),
     .operand_dtypes = { NT_ONLY(NT_BOOL) },
     .infer = infer_where,
     .reference = run_where,

@@ -3,6 +3,7 @@
 
 #include "ops/arithmetic.h"
 #include "ops/narrow.h"
+#include "ops/strings.h"
 
 typedef struct coefficients {
     double alpha;
@@ -341,6 +342,10 @@ static nt_status infer_cast(nt_ir_graph *graph, nt_ir_node *node)
     nt_dtype dtype;
     NT_TRY(nt_attr_dtype(nt_rule_attr(node, "to"), node->op->dtypes, &dtype));
     const nt_ir_value *x = node->inputs[0];
+    nt_dtypes pair = NT_ONLY(dtype) | NT_ONLY(x->type.dtype);
+    if (pair & NT_ONLY(NT_STRING) && pair & NT_NARROW)
+        return nt_fail(NT_ERR_UNSUPPORTED, "a cast from %s to %s is not supported",
+                       nt_dtype_name(x->type.dtype), nt_dtype_name(dtype));
     NT_TRY(nt_ir_value_set_type(node->outputs[0], dtype, x->type.rank, x->type.dims));
     return nt_track_applies(node) ? nt_track_write(node->outputs[0], x->elements) : NT_OK;
 }
@@ -358,6 +363,8 @@ static nt_status run_cast(const nt_kernel_call *call)
 {
     const nt_view *x = call->inputs[0];
     const nt_view *y = call->outputs[0];
+    if (x->dtype == NT_STRING || y->dtype == NT_STRING)
+        return nt_run_string_cast(call);
     if (nt_dtype_in(y->dtype, NT_NARROW) && x->dtype != y->dtype)
         nt_narrow_convert(y, x, rounding_of(call));
     else
@@ -370,7 +377,7 @@ const nt_op nt_op_cast = {
     .name = "Cast",
     .inputs = { 1, 1 },
     .outputs = { 1, 1 },
-    .dtypes = NT_CONVERTIBLE | NT_NARROW,
+    .dtypes = NT_CONVERTIBLE | NT_NARROW | NT_ONLY(NT_STRING),
     .attrs = NT_RULES(NT_RULE("to", NT_ATTR_INT, NT_USE_REQUIRED), NT_RULE_SWITCH("saturate", 1),
                       NT_RULE_CHOICE("round_mode", "up", "down", "nearest")),
     .infer = infer_cast,

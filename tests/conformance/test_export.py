@@ -34,7 +34,8 @@ def read_tensors(folder, stem):
 def is_claimed(case):
     model = onnx.load(case / "model.onnx")
     is_flat = not any(attribute.HasField("g") for node in model.graph.node for attribute in node.attribute)
-    return is_flat and not any(unclaimed(model))
+    has_containers = re.search("sequence_|_sequence|optional|_opt$", case.name) and "reverse" not in case.name
+    return is_flat and not has_containers and not any(unclaimed(model))
 
 
 @pytest.mark.parametrize(

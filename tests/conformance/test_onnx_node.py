@@ -38,6 +38,7 @@ CLAIMED_OPS = re.findall(
     RandomNormal RandomNormalLike RandomUniform RandomUniformLike Bernoulli Multinomial
     If Loop Scan SequenceMap Optional OptionalHasElement OptionalGetElement SplitToSequence ConcatFromSequence
     SequenceConstruct SequenceEmpty SequenceAt SequenceInsert SequenceErase SequenceLength
+    StringConcat StringSplit StringNormalizer RegexFullMatch TfIdfVectorizer
     Tan Asin Acos Atan Sinh Cosh IsNaN ThresholdedRelu ConvTranspose GatherND TopK
     Add Sub Mul Div Pow Mod Sum Mean Max Min PRelu Equal Less LessOrEqual Greater GreaterOrEqual And Or Xor
     Not Where Relu LeakyRelu Elu Selu Sigmoid HardSigmoid HardSwish Tanh Gelu Softplus Erf Exp Log Sqrt

@@ -1,5 +1,6 @@
 test_programs += {
   'concurrency': files('test_concurrency.c'),
+  'containers': files('test_containers.c'),
   'custom_ops': files('test_custom_ops.c'),
   'lifetimes': files('test_lifetimes.c'),
   'predictor': files('test_predictor.c'),
