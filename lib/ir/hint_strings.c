@@ -32,9 +32,9 @@ static nt_status parse_type(nt_span word, nt_dtype *dtype)
 {
     bool is_byte = word.size == strlen("byte") && strncasecmp(word.start, "byte", word.size) == 0;
     *dtype = is_byte ? NT_UINT8 : nt_dtype_named(word);
-    if (*dtype == NT_UNDEFINED)
+    if (*dtype == NT_UNDEFINED || *dtype == NT_STRING)
         return nt_fail(NT_ERR_ARGUMENT,
-                       "'%.*s' is neither a size nor an element type, such as float or int64",
+                       "'%.*s' is neither a size nor a type of numbers, such as float or int64",
                        nt_span_width(word), word.start);
     return NT_OK;
 }

@@ -49,7 +49,7 @@ static nt_status check_dtypes(const nt_ir_node *node)
                 return nt_fail(NT_ERR_SHAPE, "input %zu is %s, but must be %s like those before it", i,
                                nt_dtype_name(type->dtype), nt_dtype_name(shared));
             shared = type->dtype;
-            allowed = node->op->dtypes | (node->op->flags & NT_OP_MOVES_DATA ? NT_ONLY(NT_STRING) : 0);
+            allowed = nt_op_shared_dtypes(node->op);
         }
         if (!nt_dtype_in(type->dtype, allowed))
             return nt_fail(NT_ERR_UNSUPPORTED, "type %s is not supported for input %zu",

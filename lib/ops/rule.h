@@ -9,6 +9,12 @@
 #include "ir/attr.h"
 #include "ops/table.h"
 
+/* An operator that only moves elements moves strings too. */
+static inline nt_dtypes nt_op_shared_dtypes(const nt_op *op)
+{
+    return op->dtypes | (op->flags & NT_OP_MOVES_DATA ? NT_ONLY(NT_STRING) : 0);
+}
+
 /* 0 if that input shares the operator's `dtypes`. */
 static inline nt_dtypes nt_op_own_dtypes(const nt_op *op, size_t index)
 {

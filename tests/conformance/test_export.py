@@ -53,6 +53,11 @@ def test_case(case, tmp_path):
         with pytest.raises(Exception, match="NOT_IMPLEMENTED"):
             onnx_runtime.open_session(exported)
         return
+    if "strnorm" in case.name:
+        # ONNX Runtime would look for en_US.UTF-8, which few build machines have.
+        model = onnx.load(exported)
+        model.graph.node[0].attribute.append(onnx.helper.make_attribute("locale", "C.UTF-8"))
+        onnx.save(model, exported)
     session = onnx_runtime.open_session(exported)
     graph = onnx.load(exported).graph
     if any(port.type.tensor_type.elem_type >= TensorProto.BFLOAT16 for port in (*graph.input, *graph.output)):

@@ -66,7 +66,7 @@ GROWING_LOOP = """(int64 n, float[?] x) => (seq(float[]) s, float[?] y) {
 CASES = {
     "moves": (
         """(string[n,3] x) => (string[?] y, int64[2] shape, bool[?] same) <int64[2] at = {2, 0}, int64[1] flat = {-1}> {
-            turned = Transpose(x)  picked = Gather(turned, at)  both = Concat<axis = 0>(picked, turned)
+            turned = Transpose(x)  picked = Gather<axis = 1>(x, at)  both = Concat<axis = 0>(picked, turned)
             line = Reshape(both, flat)  a = Constant<value_string = "a">()  b = Constant<value_strings = ["b"]>()
             same = Equal(line, a)  y = Where(same, b, line)  shape = Shape(both) }""",
         [WORDS],

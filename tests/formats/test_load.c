@@ -50,7 +50,7 @@ START_TEST(reads_onnx_ports_and_initializers)
     ck_assert_str_eq(x->dim_names[0], "n");
     ck_assert(!x->dim_names[1] && !x->dim_names[2] && !x->dim_names[3]);
     const nt_port *sequence = nt_net_output_at(f->net, 0);
-    ck_assert(sequence->dtype == NT_UNDEFINED && sequence->rank == NT_UNKNOWN);
+    ck_assert(sequence->dtype == NT_SEQUENCE && sequence->item->dtype == NT_FLOAT32);
 
     const nt_named_tensor *strings = f->net->model->graph.initializers.items[1];
     ck_assert_str_eq(strings->name, "words");

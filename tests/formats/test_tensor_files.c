@@ -112,7 +112,7 @@ START_TEST(saves_a_name_and_refuses_a_type_that_numpy_lacks)
     const nt_tensor *tensor = tensor_of(f, "1,bfloat16", "ab");
     assert_ok(nt_tensor_save(tensor, "t", NT_TENSOR_PB, path));
     assert_fails(nt_tensor_save(tensor, NULL, NT_TENSOR_NPY, path), NT_ERR_UNSUPPORTED,
-                 "NumPy has no bfloat16");
+                 "can't hold the type bfloat16");
     assert_fails(nt_tensor_save(tensor, NULL, (nt_tensor_format)0, path), NT_ERR_ARGUMENT,
                  "not a tensor format");
     ck_assert(same_bytes(read_file(f, path), encode(f, "1:1 2:16 8:'t' 9:'ab'")));

@@ -84,7 +84,6 @@ static const failure unsupported[] = {
     { "opset 5", { "Relu", 5, .inputs = { "n" } } },
     { "opset 28", { "Relu", 28, .inputs = { "n" } } },
     { "flavour", { "Relu", 14, { "n" }, .attrs = { INT("flavour", 1) } } },
-    { "value_string", { "Constant", 13, .attrs = { STRING("value_string", "text") } } },
     { "sparse_value", { "Constant", 13, .attrs = { { .name = "sparse_value" } } } },
     { "is_test", { "Dropout", 6, { "n" }, .attrs = { INT("is_test", 0) } } },
     { "training", { "BatchNormalization", 9, { "n2", "2", "2", "2", "2" }, .n_extra_outputs = 4 } },

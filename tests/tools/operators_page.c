@@ -14,7 +14,7 @@
 enum {
     LINE_WIDTH = 120,
     MAX_PAGE_SIZE = 1 << 20,
-    DTYPE_COUNT = 32
+    DTYPE_COUNT = NT_OPTIONAL + 1
 };
 
 /* Element types */
@@ -44,7 +44,7 @@ static void write_named_dtypes(FILE *out, nt_dtypes set, size_t n_groups)
         set &= ~groups[i].members;
     }
     for (int dtype = 0; dtype < DTYPE_COUNT; dtype++) {
-        if (!nt_dtype_in((nt_dtype)dtype, set))
+        if (!nt_dtype_describe((nt_dtype)dtype).bits || !nt_dtype_in((nt_dtype)dtype, set))
             continue;
         fprintf(out, "%s%s", separator, nt_dtype_name((nt_dtype)dtype));
         separator = ", ";
@@ -92,7 +92,7 @@ static void write_input_dtypes(FILE *out, const nt_op *op)
     for (size_t i = 0; i < op->inputs.max && !has_shared; i++)
         has_shared = !nt_op_own_dtypes(op, i);
     if (has_shared)
-        write_dtypes(out, op->dtypes);
+        write_dtypes(out, nt_op_shared_dtypes(op));
     const char *separator = has_shared ? "<br>" : "";
     uint32_t written = 0;
     for (size_t i = 0; i < NT_MAX_TYPED_OPERANDS; i++) {
