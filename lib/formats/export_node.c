@@ -52,7 +52,8 @@ static bool is_written(const nt_ir_node *node, const nt_attr *attr)
     const nt_attr *auto_pad = nt_attr_find(node->attrs, node->n_attrs, "auto_pad");
     if (auto_pad && strcmp(attr->name, "pads") == 0)
         return strcmp(auto_pad->s, "NOTSET") == 0;
-    return is_op(node, "TfIdfVectorizer") || !has_default_value(node->op, attr); /* ONNX gives its mode none */
+    return is_op(node, "TfIdfVectorizer") ||
+           !has_default_value(node->op, attr); /* ONNX gives its mode none */
 }
 
 static void choose_attrs(nt_builder *b, const nt_ir_node *node, nt_build_spec *spec)

@@ -6,21 +6,11 @@
 #include "base/error.h"
 
 const nt_lowering_table *const nt_onnx_tables[] = {
-    &nt_onnx_math_lowerings,
-    &nt_onnx_einsum_lowerings,
-    &nt_onnx_elementwise_lowerings,
-    &nt_onnx_loss_lowerings,
-    &nt_onnx_index_lowerings,
-    &nt_onnx_reduce_lowerings,
-    &nt_onnx_shape_lowerings,
-    &nt_onnx_type_lowerings,
-    &nt_onnx_nn_lowerings,
-    &nt_onnx_quantized_lowerings,
-    &nt_onnx_norm_lowerings,
-    &nt_onnx_image_lowerings,
-    &nt_onnx_step_lowerings,
-    &nt_onnx_unofficial_lowerings,
-    NULL,
+    &nt_onnx_math_lowerings,      &nt_onnx_einsum_lowerings,     &nt_onnx_elementwise_lowerings,
+    &nt_onnx_loss_lowerings,      &nt_onnx_index_lowerings,      &nt_onnx_reduce_lowerings,
+    &nt_onnx_shape_lowerings,     &nt_onnx_type_lowerings,       &nt_onnx_nn_lowerings,
+    &nt_onnx_quantized_lowerings, &nt_onnx_norm_lowerings,       &nt_onnx_image_lowerings,
+    &nt_onnx_step_lowerings,      &nt_onnx_unofficial_lowerings, NULL,
 };
 
 const nt_lowering_table *const nt_microsoft_tables[] = {

@@ -74,7 +74,7 @@ const nt_op nt_op_gather_elements = {
     .name = "GatherElements",
     .inputs = { 2, 2 },
     .outputs = { 1, 1 },
-    .dtypes = NT_WHOLE_BYTES,
+    .dtypes = NT_WHOLE_BYTES | NT_ONLY(NT_STRING),
     .operand_dtypes = { [INDICES] = NT_INDICES },
     .attrs = NT_RULES(NT_RULE_INT("axis", 0, NT_USE_AXIS)),
     .infer = infer_gather_elements,

@@ -130,7 +130,7 @@ const nt_op nt_op_one_hot = {
     .inputs = { 3, 3 },
     .outputs = { 1, 1 },
     .shape_operands = NT_OPERAND(DEPTH),
-    .dtypes = NT_WHOLE_BYTES,
+    .dtypes = NT_WHOLE_BYTES | NT_ONLY(NT_STRING),
     .operand_dtypes = { [INDICES] = NT_NUMBERS, [DEPTH] = NT_NUMBERS },
     .attrs = NT_RULES(NT_RULE_INT("axis", -1, NT_USE_DEFAULT)),
     .infer = infer_one_hot,

@@ -258,11 +258,10 @@ const nt_op nt_op_string_normalizer = {
     .outputs = { 1, 1 },
     .flags = NT_OP_SIZES_ITSELF,
     .dtypes = NT_ONLY(NT_STRING),
-    .attrs =
-        NT_RULES(NT_RULE_CHOICE("case_change_action", "NONE", "LOWER", "UPPER"),
-                 NT_RULE_SWITCH("is_case_sensitive", 0),
-                 NT_RULE_CHOICE("locale", "en_US", "en_US.UTF-8", "en_US.utf8", "en-US", "C", "C.UTF-8"),
-                 NT_RULE("stopwords", NT_ATTR_STRINGS, NT_USE_OPTIONAL)),
+    .attrs = NT_RULES(NT_RULE_CHOICE("case_change_action", "NONE", "LOWER", "UPPER"),
+                      NT_RULE_SWITCH("is_case_sensitive", 0),
+                      NT_RULE_CHOICE("locale", "en_US", "en_US.UTF-8", "en_US.utf8", "en-US", "C", "C.UTF-8"),
+                      NT_RULE("stopwords", NT_ATTR_STRINGS, NT_USE_OPTIONAL)),
     .infer = infer_normalizer,
     .reference = run_normalizer,
 };

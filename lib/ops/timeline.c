@@ -42,7 +42,7 @@ const nt_op nt_op_reverse_sequence = {
     .name = "ReverseSequence",
     .inputs = { 2, 2 },
     .outputs = { 1, 1 },
-    .dtypes = NT_WHOLE_BYTES,
+    .dtypes = NT_WHOLE_BYTES | NT_ONLY(NT_STRING),
     .operand_dtypes = { [1] = NT_ONLY(NT_INT64) },
     .attrs = NT_RULES(NT_RULE_SWITCH("batch_axis", 1), NT_RULE_SWITCH("time_axis", 0)),
     .infer = infer_reverse_sequence,

@@ -69,7 +69,11 @@ RANDOM_CASES = {
 # Where the exact answer is 0, theirs is a float32 rounding error above the tolerance. Neither passes.
 INEXACT_CASES = {"test_dft_inverse", "test_dft_inverse_opset19"}
 
-MESSAGES = {"tensor_type": TensorProto, "sequence_type": onnx.SequenceProto, "optional_type": onnx.OptionalProto}
+MESSAGES = {
+    "tensor_type": TensorProto,
+    "sequence_type": onnx.SequenceProto,
+    "optional_type": onnx.OptionalProto,
+}
 
 
 def nodes_of(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:

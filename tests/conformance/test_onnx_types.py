@@ -39,9 +39,13 @@ def save(model, inputs, folder):
 
 
 def run(model, inputs, folder, *flags):
-    harness.nettransform("run", *save(model, inputs, folder), "--output-dir", folder, "--output-format", "pb", *flags)
+    harness.nettransform(
+        "run", *save(model, inputs, folder), "--output-dir", folder, "--output-format", "pb", *flags
+    )
     kinds = [MESSAGES[port.type.WhichOneof("value")] for port in model.graph.output]
-    return [value_of(kind.FromString((folder / f"output_{i}.pb").read_bytes())) for i, kind in enumerate(kinds)]
+    return [
+        value_of(kind.FromString((folder / f"output_{i}.pb").read_bytes())) for i, kind in enumerate(kinds)
+    ]
 
 
 def plain(value):
@@ -71,7 +75,17 @@ CASES = {
             same = Equal(line, a)  y = Where(same, b, line)  shape = Shape(both) }""",
         [WORDS],
     ),
-    "string_weight": ("""(int64[n] i) => (string[n] y) <string[2] w = {"no", "yes"}> { y = Gather(w, i) }""", [np.array([1, 0, 1])]),
+    "picks": (
+        """(string[2,3] x) => (string[2,1] y, string[2,3] z, string[2,4] hot)
+            <int64[2,1] at = {2, -3}, int64[2] lengths = {3, 2}, int64 depth = {4}, string[2] marks = {"-", "x"}> {
+            y = GatherElements<axis = 1>(x, at)  z = ReverseSequence<batch_axis = 0, time_axis = 1>(x, lengths)
+            hot = OneHot(lengths, depth, marks) }""",
+        [WORDS],
+    ),
+    "string_weight": (
+        """(int64[n] i) => (string[n] y) <string[2] w = {"no", "yes"}> { y = Gather(w, i) }""",
+        [np.array([1, 0, 1])],
+    ),
     "scan_of_strings": (
         """(string start, string[n] x) => (string end, string[n] y) {
             end, y = Scan(start, x) <num_scan_inputs = 1, body = b (string s, string e) => (string t, string u) {
@@ -104,7 +118,10 @@ CASES = {
             u = SequenceInsert(t, last, back)  y = ConcatFromSequence<axis = 1>(u) }""",
         [X],
     ),
-    "stack": ("(seq(float[]) s) => (float[?,?,?] y) { y = ConcatFromSequence<axis = -2, new_axis = 1>(s) }", [[X, -X]]),
+    "stack": (
+        "(seq(float[]) s) => (float[?,?,?] y) { y = ConcatFromSequence<axis = -2, new_axis = 1>(s) }",
+        [[X, -X]],
+    ),
     "items_of_any_rank": (
         """(seq(float[]) s) => (seq(float[]) t) <float two = {2}> {
             t = SequenceMap(s) <body = b (float[] v) => (float[] w) { w = Mul(v, two) }> }""",
@@ -130,7 +147,9 @@ def test_matches_onnx_runtime(name, tmp_path):
     assert plain(expected(cut, inputs)) == wanted
 
 
-@pytest.mark.parametrize("attributes", ["", "<maxsplit = 1>", '<delimiter = "--">', '<delimiter = "-", maxsplit = 0>'])
+@pytest.mark.parametrize(
+    "attributes", ["", "<maxsplit = 1>", '<delimiter = "--">', '<delimiter = "-", maxsplit = 0>']
+)
 def test_split_matches_the_reference(attributes, tmp_path):
     model = model_of(f"(string[n] x) => (string[n,?] y, int64[n] z) {{ y, z = StringSplit{attributes}(x) }}")
     x = strings("", " ", " a\tb  c ", "--a---b--", "é")
@@ -138,7 +157,22 @@ def test_split_matches_the_reference(attributes, tmp_path):
 
 
 def draw_pattern(draw, depth):
-    atoms = ["a", "b", "A", ".", "[ab]", "[^a]", r"\d", r"\W", r"[\S-]", "[]a-c]", "[[:upper:]1]", r"\x61", r"\.", "{"]
+    atoms = [
+        "a",
+        "b",
+        "A",
+        ".",
+        "[ab]",
+        "[^a]",
+        r"\d",
+        r"\W",
+        r"[\S-]",
+        "[]a-c]",
+        "[[:upper:]1]",
+        r"\x61",
+        r"\.",
+        "{",
+    ]
     parts = []
     for _ in range(draw.randint(0, 3)):
         if draw.random() < 0.15:
@@ -192,14 +226,30 @@ def test_a_pattern_is_refused_by_its_fault(pattern, words, tmp_path):
 @pytest.mark.parametrize(
     ("text", "inputs", "words"),
     [
-        ("(seq(float[]) s, int64 i) => (float y) { y = SequenceAt(s, i) }", [[X], np.array(-2)], "position -2 is out"),
+        (
+            "(seq(float[]) s, int64 i) => (float y) { y = SequenceAt(s, i) }",
+            [[X], np.array(-2)],
+            "position -2 is out",
+        ),
         ("(seq(float[]) s) => (seq(float[]) y) { y = SequenceErase(s) }", [[]], "sequence of 0"),
-        ("(seq(float[]) s) => (float y) { y = ConcatFromSequence<axis = 0>(s) }", [[X, X.T]], "can't be joined"),
+        (
+            "(seq(float[]) s) => (float y) { y = ConcatFromSequence<axis = 0>(s) }",
+            [[X, X.T]],
+            "can't be joined",
+        ),
         ("(seq(float[]) s) => (float y) { y = Relu(s) }", [[X]], "type sequence"),
         ("(seq(float[3,4]) s) => (seq(float[]) y) { y = Identity(s) }", [[X, X.T]], r"item 1: .* \[4,3\]"),
-        ("(float[3,4] x, int64[2] n) => (seq(float[]) y) { y = SplitToSequence(x, n) }", [X, np.array([4, -1])], "add up"),
+        (
+            "(float[3,4] x, int64[2] n) => (seq(float[]) y) { y = SplitToSequence(x, n) }",
+            [X, np.array([4, -1])],
+            "add up",
+        ),
         ("(optional(float) x) => (float y) { y = OptionalGetElement(x) }", [None], "is empty"),
-        ("(string[1] x) => (float[1] y) { y = Cast<to = 1>(x) }", [strings("1,5")], "'1,5', which is not a number"),
+        (
+            "(string[1] x) => (float[1] y) { y = Cast<to = 1>(x) }",
+            [strings("1,5")],
+            "'1,5', which is not a number",
+        ),
     ],
 )
 def test_bad_data_is_an_error(text, inputs, words, tmp_path):
@@ -218,14 +268,22 @@ def test_a_tensor_is_not_taken_for_a_sequence(tensor, tmp_path):
 def test_what_follows_a_sequence_is_offloaded(tmp_path):
     onnx.save(model_of(GROWING_LOOP), tmp_path / "model.onnx")
     harness.transform(tmp_path / "model.onnx", "-o", tmp_path / "cut.onnx")
-    offloaded = {node.op_type for function in onnx.load(tmp_path / "cut.onnx").functions for node in function.node}
+    offloaded = {
+        node.op_type for function in onnx.load(tmp_path / "cut.onnx").functions for node in function.node
+    }
     assert offloaded >= {"Concat", "Relu"}
     assert not any("Sequence" in op for op in offloaded)
 
 
 def test_the_command_shows_items_and_strings(tmp_path):
-    arguments = save(model_of("(seq(string[?]) s) => (seq(string[]) y) { y = Identity(s) }"), [[strings('a"', "b\0\n")]], tmp_path)
-    assert 'y: sequence of 1 item\n  item 0: string [2]\n  "a\\"" "b\\x00\\x0a"\n' in harness.nettransform("run", *arguments)
+    arguments = save(
+        model_of("(seq(string[?]) s) => (seq(string[]) y) { y = Identity(s) }"),
+        [[strings('a"', "b\0\n")]],
+        tmp_path,
+    )
+    assert 'y: sequence of 1 item\n  item 0: string [2]\n  "a\\"" "b\\x00\\x0a"\n' in harness.nettransform(
+        "run", *arguments
+    )
     (output,) = harness.nettransform_json("run", *arguments)["outputs"]
     assert output["first_items"] == [{"type": "string", "shape": [2], "first_values": ['a"', "b\0\n"]}]
     assert "sequence (string [?])" in harness.nettransform("inspect", arguments[0])
