@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "ir/item_type.h"
 #include "ir/quantization.h"
+#include "ops/op.h"
 
 const char *nt_port_symbol(const nt_port *port, int axis)
 {
@@ -239,5 +240,8 @@ nt_status nt_check_result_hint(const nt_lowered *lowered, const nt_edge *edge)
     nt_port inferred = { 0 };
     NT_TRY(nt_type_describe(&lowered->graph->arena, lowered->graph->dims, &value->type, &inferred));
     NT_TRY(check_hint(hint, &inferred, true));
-    return hint->rank > 0 && hint->rank == inferred.rank ? adopt_own_symbols(lowered, hint, value) : NT_OK;
+    bool is_checked_by_runs = !value->producer || !nt_node_is_interpreted(value->producer);
+    return is_checked_by_runs && hint->rank > 0 && hint->rank == inferred.rank
+               ? adopt_own_symbols(lowered, hint, value)
+               : NT_OK;
 }

@@ -85,8 +85,11 @@ static nt_status run_split(const nt_kernel_call *call)
         NT_TRY(nt_tensor_new(call->allocator, NT_UINT8, 1, &(int64_t){ 0 }, &part));
         nt_status status = drops_axis ? nt_tensor_take_slice(part, x, axis, first)
                                       : nt_tensor_take_range(part, x, axis, first, size);
+        if (status != NT_OK) {
+            nt_tensor_release(part);
+            return status;
+        }
         nt_tensor_adopt_item(result, i, part);
-        NT_TRY(status);
         first += size;
     }
     return NT_OK;

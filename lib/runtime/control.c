@@ -216,9 +216,8 @@ static nt_status run_scan(machine *m)
 static nt_status check_mapped(const machine *m)
 {
     const nt_view *first = m->registers[0];
-    if (first->dtype != NT_SEQUENCE)
-        return nt_fail(NT_ERR_SHAPE, "its first input is %s, but must be a sequence",
-                       nt_dtype_name(first->dtype));
+    if (!first || first->dtype != NT_SEQUENCE)
+        return nt_fail(NT_ERR_SHAPE, "its first input must be a sequence");
     for (size_t i = 1; i < m->control->n_slices; i++) {
         const nt_view *other = m->registers[i];
         if (other->dtype == NT_SEQUENCE && other->count != first->count)

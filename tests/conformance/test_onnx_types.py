@@ -69,16 +69,20 @@ GROWING_LOOP = """(int64 n, float[?] x) => (seq(float[]) s, float[?] y) {
 
 CASES = {
     "moves": (
-        """(string[n,3] x) => (string[?] y, int64[2] shape, bool[?] same) <int64[2] at = {2, 0}, int64[1] flat = {-1}> {
+        """(string[n,3] x) => (string[?] y, int64[2] shape, bool[?] same) <int64[2] at =
+            {2, 0}, int64[1] flat = {-1}> {
             turned = Transpose(x)  picked = Gather<axis = 1>(x, at)  both = Concat<axis = 0>(picked, turned)
-            line = Reshape(both, flat)  a = Constant<value_string = "a">()  b = Constant<value_strings = ["b"]>()
+            line = Reshape(both, flat)  a = Constant<value_string = "a">()
+            b = Constant<value_strings = ["b"]>()
             same = Equal(line, a)  y = Where(same, b, line)  shape = Shape(both) }""",
         [WORDS],
     ),
     "picks": (
         """(string[2,3] x) => (string[2,1] y, string[2,3] z, string[2,4] hot)
-            <int64[2,1] at = {2, -3}, int64[2] lengths = {3, 2}, int64 depth = {4}, string[2] marks = {"-", "x"}> {
-            y = GatherElements<axis = 1>(x, at)  z = ReverseSequence<batch_axis = 0, time_axis = 1>(x, lengths)
+            <int64[2,1] at = {2, -3}, int64[2] lengths = {3, 2}, int64 depth = {4}, string[2] marks =
+            {"-", "x"}> {
+            y = GatherElements<axis = 1>(x, at)  z = ReverseSequence<batch_axis = 0, time_axis = 1>(x,
+            lengths)
             hot = OneHot(lengths, depth, marks) }""",
         [WORDS],
     ),
@@ -88,7 +92,8 @@ CASES = {
     ),
     "scan_of_strings": (
         """(string start, string[n] x) => (string end, string[n] y) {
-            end, y = Scan(start, x) <num_scan_inputs = 1, body = b (string s, string e) => (string t, string u) {
+            end, y = Scan(start, x) <num_scan_inputs = 1, body = b (string s, string e)
+            => (string t, string u) {
                 t = StringConcat(s, e)  u = Identity(t) }> }""",
         [np.array(">", dtype=object), WORDS[0]],
     ),
@@ -97,12 +102,14 @@ CASES = {
         [np.array([0.1, -2.5e20, 3, np.nan, -np.inf], np.float32), np.array([-(2**63), 2**53 + 1])],
     ),
     "from_strings": (
-        "(string[n] x, string[m] i) => (double[n] y, int64[m] z) { y = Cast<to = 11>(x)  z = Cast<to = 7>(i) }",
+        """(string[n] x, string[m] i) => (double[n] y, int64[m] z) { y = Cast<to = 11>(x)
+            z = Cast<to = 7>(i) }""",
         [strings("3.14", "1E8", "-iNf", "+INF"), strings("100.5", "-7", str(2**53 + 1))],
     ),
     "normalizer": (
         """(string[1,n] x) => (string[1,?] y) {
-            y = StringNormalizer<case_change_action = "UPPER", locale = "C.UTF-8", stopwords = ["ÉTÉ", "a"]>(x) }""",
+            y = StringNormalizer<case_change_action = "UPPER", locale = "C.UTF-8", stopwords = ["ÉTÉ",
+            "a"]>(x) }""",
         [strings(["été", "A", "a b", "", "привет"])],
     ),
     "tfidf": (
