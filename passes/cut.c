@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "passes/components.h"
 #include "passes/pass.h"
 
 typedef struct staged_op {
@@ -44,6 +45,24 @@ static size_t earliest_stage(const nt_rewrite *rw, const nt_scope *scope, const 
     size_t wait =
         (turn_of(rw, scope->decisions[vertex->index].backend) + turns - (earliest - 1) % turns) % turns;
     return earliest + wait;
+}
+
+/* The ops of a component share a place. Those not yet staged have stage 0, so they hold nothing back. */
+static void stage_components(const nt_rewrite *rw, const nt_scope *scope, const nt_components *components,
+                             staged_op *ops)
+{
+    const nt_vertex *const *order = components->order;
+    size_t count = scope->lowered->flow.n_vertices;
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        size_t component = components->component_of[order[first]->index];
+        size_t stage = 0;
+        for (; end < count && components->component_of[order[end]->index] == component; end++) {
+            size_t earliest = earliest_stage(rw, scope, order[end], ops);
+            stage = earliest > stage ? earliest : stage;
+        }
+        for (size_t i = first; i < end; i++)
+            ops[order[i]->index] = (staged_op){ stage, order[i] };
+    }
 }
 
 static int by_stage_then_order(const void *left, const void *right)
@@ -124,8 +143,9 @@ static nt_status cut(nt_rewrite *rw, nt_scope *scope)
     staged_op *ops = nt_arena_alloc(&rw->arena, flow->n_vertices, sizeof *ops);
     if (!ops)
         return NT_ERR_MEMORY;
-    for (size_t i = 0; i < flow->n_vertices; i++)
-        ops[i] = (staged_op){ earliest_stage(rw, scope, &flow->vertices[i], ops), &flow->vertices[i] };
+    nt_components components;
+    NT_TRY(nt_find_components(&rw->arena, flow, &scope->claims, &components));
+    stage_components(rw, scope, &components, ops);
     qsort(ops, flow->n_vertices, sizeof *ops, by_stage_then_order);
 
     nt_grouping grouping;

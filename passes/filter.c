@@ -79,6 +79,7 @@ static nt_status ask_backends(const nt_rewrite *rw, const nt_lowered *lowered, c
         return NT_OK;
     }
     NT_TRY(exported);
+    decision->was_offered = true;
     for (size_t i = 0; i < rw->backends.count; i++) {
         nt_status status = nt_offer_op(&rw->env, rw->backends.items[i], lowered, vertex);
         if (status == NT_OK) {

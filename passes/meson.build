@@ -1,11 +1,13 @@
 core_sources += files(
   'bound_shapes.c',
+  'components.c',
   'cut.c',
   'debug_dump.c',
   'dissolve.c',
   'enforce_fp16.c',
   'filter.c',
   'fuse.c',
+  'group.c',
   'inline.c',
   'insert.c',
   'instantiate.c',

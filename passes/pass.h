@@ -10,6 +10,7 @@ typedef struct nt_decision {
     const nt_backend *backend;                     /* NULL for the host */
     const char *reason;                            /* why it is on the host */
     const nt_net_graph *cut_bodies[NT_MAX_BODIES]; /* those of its graphs that are scopes */
+    bool was_offered;
 } nt_decision;
 
 /* Ops that run one after another in one place. */
@@ -26,6 +27,7 @@ typedef struct nt_scope {
     const nt_lowered *lowered;
     nt_decision *decisions; /* as lowered->ops */
     nt_list stages;         /* of nt_stage, in the order that they run; from the cut on */
+    nt_list claims;         /* of nt_claim: the groups that are placed */
 } nt_scope;
 
 typedef struct nt_rewrite {
@@ -62,6 +64,7 @@ nt_status nt_pass_bound_shapes(nt_rewrite *rw);
 nt_status nt_pass_enforce_fp16(nt_rewrite *rw);
 nt_status nt_pass_merge_fp16(nt_rewrite *rw);
 nt_status nt_pass_filter(nt_rewrite *rw);
+nt_status nt_pass_group(nt_rewrite *rw);
 nt_status nt_pass_cut(nt_rewrite *rw);
 nt_status nt_pass_fuse(nt_rewrite *rw);
 

@@ -35,6 +35,7 @@ static const pass cutting[] = {
     { "enforce-fp16", nt_pass_enforce_fp16, VALIDATE_IF_ASKED },
     { "merge-fp16", nt_pass_merge_fp16, VALIDATE_IF_ASKED },
     { "filter", nt_pass_filter, VALIDATE_NEVER },
+    { "group", nt_pass_group, VALIDATE_NEVER },
     { "cut", nt_pass_cut, VALIDATE_NEVER },
     { "fuse", nt_pass_fuse, VALIDATE_ALWAYS },
 };

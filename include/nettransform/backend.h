@@ -93,6 +93,11 @@ typedef struct nt_backend_vtable {
 
     /* Called when the context and all that was made from it are gone. Default: nothing. */
     void (*destroy)(void *self);
+
+    /* Called for each op that no earlier backend took, to find patterns through its neighbours and ask for
+     * them with nt_claim_group (groups.h). Like `supports`, it must be pure, and the offer is valid only
+     * during it. Default: no groups. */
+    nt_status (*claim)(void *self, const nt_offer *offer);
 } nt_backend_vtable;
 
 /* Copies the vtable. Backends are offered ops in the order of registration, unless the option `backends`
@@ -132,6 +137,8 @@ typedef struct nt_host_api {
                                 const nt_view *const *outputs);
     nt_status (*call_allocate_output)(nt_call *call, size_t index, nt_dtype dtype, int rank,
                                       const int64_t *dims);
+    nt_status (*claim_group)(const nt_offer *offer, const nt_offer *const *members, size_t count,
+                             const char *tag);
 } nt_host_api;
 
 struct nt_host {

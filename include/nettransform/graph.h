@@ -75,6 +75,14 @@ struct nt_node {
     size_t n_bodies;
 };
 
+/* Nodes that the backend claimed together. */
+typedef struct nt_group {
+    size_t struct_size;
+    const char *tag;
+    const size_t *nodes; /* their indices, member by member in the order of the claim */
+    size_t n_nodes;
+} nt_group;
+
 struct nt_graph {
     size_t struct_size;
     nt_host *host;
@@ -86,6 +94,8 @@ struct nt_graph {
     size_t n_inputs;
     const nt_value *const *outputs; /* each once */
     size_t n_outputs;
+    const nt_group *const *groups; /* a node may be in several */
+    size_t n_groups;
 };
 
 static inline bool nt_node_is(const nt_node *node, const char *op)

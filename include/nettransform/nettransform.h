@@ -15,6 +15,7 @@
 #include "context.h"
 #include "custom_op.h"
 #include "graph.h"
+#include "groups.h"
 #include "net.h"
 #include "options.h"
 #include "predictor.h"

@@ -88,6 +88,12 @@ static nt_status offer_neighbour(const nt_offer *offer, const nt_value *value, i
     return relay(offer->host, nt_find_neighbour(offer, value, reader, neighbour));
 }
 
+static nt_status claim_group(const nt_offer *offer, const nt_offer *const *members, size_t count,
+                             const char *tag)
+{
+    return relay(offer->host, nt_add_claim(offer, members, count, tag));
+}
+
 static nt_status call_check(nt_call *call)
 {
     return relay(call->host, nt_run_check(nt_call_state_of(call)->run));
@@ -117,6 +123,7 @@ static const nt_host_api api = {
     .value_data = value_data,
     .value_data_done = value_data_done,
     .offer_neighbour = offer_neighbour,
+    .claim_group = claim_group,
     .call_check = call_check,
     .call_reference = call_reference,
     .call_allocate_output = call_allocate_output,

@@ -1,6 +1,7 @@
 core_sources += files(
   'blocks.c',
   'bodies.c',
+  'claims.c',
   'host.c',
   'host_values.c',
   'offer.c',

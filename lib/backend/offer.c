@@ -4,12 +4,14 @@
 #include "backend/subgraph.h"
 #include "ops/op.h"
 
-/* What lasts for one call of `supports`. */
+/* What lasts for one call of `supports` or `claim`. */
 typedef struct question {
     nt_arena arena;
     nt_host_state host;
     const nt_lowered *lowered;
-    uint64_t backend_flags;
+    const nt_backend *backend;
+    nt_arena *claim_arena;
+    nt_list *claims; /* NULL in `supports` */
 } question;
 
 typedef struct offer_state {
@@ -46,8 +48,8 @@ static nt_status make_offer(question *asked, const nt_vertex *vertex, const nt_o
     if (!asked->lowered->ops[vertex->index].host_only)
         NT_TRY(list_operands(&asked->arena, vertex, &state->region));
     const nt_subgraph *subgraph = NULL;
-    NT_TRY(
-        nt_subgraph_build(&asked->arena, &asked->host.host, asked->backend_flags, &state->region, &subgraph));
+    NT_TRY(nt_subgraph_build(&asked->arena, &asked->host.host, asked->backend->vtable.flags, &state->region,
+                             &subgraph));
     state->offer = (nt_offer){ .struct_size = sizeof(nt_offer),
                                .host = &asked->host.host,
                                .graph = &subgraph->graph,
@@ -106,25 +108,67 @@ static nt_status check_needs(const nt_backend_vtable *vtable, const nt_graph *gr
     return vtable->flags & NT_BACKEND_BOUNDED_SHAPES ? check_bounded(graph) : NT_OK;
 }
 
-static nt_status ask(question *asked, const nt_backend *backend, const nt_vertex *vertex)
+static nt_status ask(question *asked, const nt_vertex *vertex)
 {
+    const nt_backend *backend = asked->backend;
     const nt_offer *offer = NULL;
     NT_TRY(make_offer(asked, vertex, &offer));
+    if (asked->claims)
+        return backend->vtable.claim(backend->state, offer);
     NT_TRY(check_needs(&backend->vtable, offer->graph));
     return backend->vtable.supports(backend->state, offer);
+}
+
+static nt_status put_question(const nt_env *env, question *asked, const nt_vertex *vertex)
+{
+    nt_arena_init(&asked->arena, &env->ctx->allocator);
+    nt_host_begin(&asked->host, env);
+    nt_status status = nt_host_finish(&asked->host, asked->backend, ask(asked, vertex));
+    nt_arena_clear(&asked->arena);
+    return status;
 }
 
 static nt_status offer_as_it_stands(const nt_env *env, const nt_backend *backend, const nt_lowered *lowered,
                                     const nt_vertex *vertex)
 {
-    question asked;
-    asked.lowered = lowered;
-    asked.backend_flags = backend->vtable.flags;
-    nt_arena_init(&asked.arena, &env->ctx->allocator);
-    nt_host_begin(&asked.host, env);
-    nt_status status = nt_host_finish(&asked.host, backend, ask(&asked, backend, vertex));
-    nt_arena_clear(&asked.arena);
-    return status;
+    return put_question(env, &(question){ .lowered = lowered, .backend = backend }, vertex);
+}
+
+nt_status nt_ask_for_claims(const nt_env *env, const nt_backend *backend, const nt_lowered *lowered,
+                            const nt_vertex *vertex, nt_arena *arena, nt_list *claims)
+{
+    question asked = { .lowered = lowered, .backend = backend, .claim_arena = arena, .claims = claims };
+    nt_status status = lowered->ops[vertex->index].host_only ? NT_OK : put_question(env, &asked, vertex);
+    if (status == NT_OK || status == NT_ERR_UNSUPPORTED)
+        return NT_OK;
+    return nt_error_wrap(status, "%s", nt_net_op_label(vertex->op).text);
+}
+
+static bool can_join_group(const offer_state *member)
+{
+    const nt_region *region = &member->region;
+    return region->vertices.count > 0 &&
+           !region->lowered->ops[((const nt_vertex *)region->vertices.items[0])->index].control &&
+           check_needs(&member->asked->backend->vtable, member->offer.graph) == NT_OK;
+}
+
+nt_status nt_add_claim(const nt_offer *offer, const nt_offer *const *members, size_t count, const char *tag)
+{
+    const question *asked = ((const offer_state *)offer)->asked;
+    if (!asked->claims || !members || count == 0 || !tag)
+        return nt_fail(NT_ERR_ARGUMENT,
+                       "nt_claim_group is for `claim`, and needs a tag and at least one member");
+    nt_claim claim = { .backend = asked->backend, .tag = nt_arena_strdup(asked->claim_arena, tag) };
+    for (size_t i = 0; i < count; i++) {
+        const offer_state *member = (const offer_state *)members[i];
+        if (!member || member->asked != asked)
+            return nt_fail(NT_ERR_ARGUMENT, "member %zu of group '%s' is not an offer of this call", i, tag);
+        if (!can_join_group(member))
+            return NT_OK;
+        NT_TRY(nt_list_push(asked->claim_arena, &claim.members, member->region.vertices.items[0]));
+    }
+    const nt_claim *kept = nt_arena_copy(asked->claim_arena, &claim, 1, sizeof claim);
+    return claim.tag && kept ? nt_list_push(asked->claim_arena, asked->claims, kept) : NT_ERR_MEMORY;
 }
 
 nt_status nt_offer_op(const nt_env *env, const nt_backend *backend, const nt_lowered *lowered,

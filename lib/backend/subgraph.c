@@ -1,6 +1,7 @@
 #include "backend/subgraph.h"
 
 #include "backend/bodies.h"
+#include "backend/claims.h"
 #include "backend/signed_int8.h"
 #include "base/checked.h"
 #include "base/error.h"
@@ -224,6 +225,7 @@ static nt_status build(builder *b, nt_host *host, uint64_t backend_flags, const 
     NT_TRY(describe(b, host, region->inputs.count, region->outputs.count));
     for (size_t i = 0; i < region->outputs.count; i++)
         set_output(b, i, public_value(b, nt_edge_value(region->lowered, region->outputs.items[i])));
+    NT_TRY(nt_describe_groups(b->arena, &region->claims, &result->graph));
     result->pins = nt_arena_alloc(b->arena, result->values.count, sizeof *result->pins);
     return result->pins ? nt_arena_defer(b->arena, unpin_all, result) : NT_ERR_MEMORY;
 }
@@ -255,6 +257,8 @@ nt_status nt_subgraph_build_sized(nt_ir_graph *sized, nt_host *host, const nt_su
     NT_TRY(describe(&b, host, compiled->graph.n_inputs, compiled->graph.n_outputs));
     for (size_t i = 0; i < compiled->graph.n_outputs; i++)
         set_output(&b, i, &b.values[compiled->graph.outputs[i]->index]);
+    b.result->graph.groups = compiled->graph.groups;
+    b.result->graph.n_groups = compiled->graph.n_groups;
     *subgraph = b.result;
     return NT_OK;
 }

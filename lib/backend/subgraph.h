@@ -13,6 +13,7 @@ typedef struct nt_region {
     nt_list inputs;    /* of nt_edge, each once; never a constant */
     nt_list outputs;   /* of nt_edge, each once */
     nt_list constants; /* of nt_edge: any that must be among the values even if no node reads them */
+    nt_list claims;    /* of nt_claim: the groups among the vertices */
 } nt_region;
 
 typedef struct nt_subgraph {

@@ -5,5 +5,6 @@ core_sources += files(
   'custom_ops.c',
   'fold.c',
   'init_net.c',
+  'liveness.c',
   'lowered.c',
 )

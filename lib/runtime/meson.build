@@ -1,6 +1,7 @@
 core_sources += files(
   'bindings.c',
   'cache.c',
+  'claims.c',
   'control.c',
   'execute.c',
   'frame.c',

@@ -8,29 +8,6 @@ enum {
     MAX_DEPTH = 4
 };
 
-static bool is_read_by_live_op(const nt_edge *edge, const bool *is_live)
-{
-    for (size_t i = 0; i < edge->readers.count; i++) {
-        if (is_live[((const nt_vertex *)edge->readers.items[i])->index])
-            return true;
-    }
-    return false;
-}
-
-const bool *nt_find_live_ops(nt_arena *arena, const nt_lowered *lowered)
-{
-    bool *is_live = nt_arena_alloc(arena, lowered->flow.n_vertices, sizeof *is_live);
-    for (size_t v = lowered->flow.n_vertices; is_live && v-- > 0;) {
-        const nt_vertex *vertex = &lowered->flow.vertices[v];
-        for (size_t i = 0; lowered->ops[v].state != NT_OP_FOLDED && i < vertex->op->n_outputs; i++) {
-            const nt_edge *edge = vertex->writes[i];
-            if (edge && (edge->is_output || is_read_by_live_op(edge, is_live)))
-                is_live[v] = true;
-        }
-    }
-    return is_live;
-}
-
 static bool reads_untyped_value(const nt_lowered *lowered, const nt_vertex *vertex)
 {
     for (size_t i = 0; i < vertex->n_reads; i++) {
@@ -69,7 +46,8 @@ static nt_status classify(const nt_schedule *s, const nt_vertex *vertex, nt_segm
         return asked == NT_OK || asked == NT_ERR_UNSUPPORTED ? classify_host_op(s, op, &wanted->kind) : asked;
     }
     NT_TRY(nt_backend_find(s->env->ctx, cut->backend, &wanted->backend));
-    nt_status status = nt_offer_op(s->env, wanted->backend, s->lowered, vertex);
+    nt_status status =
+        s->is_claimed[vertex->index] ? NT_OK : nt_offer_op(s->env, wanted->backend, s->lowered, vertex);
     if (status == NT_ERR_UNSUPPORTED)
         nt_error_prefix("it can't stay in its partition, so transform the net again");
     return status;
@@ -143,11 +121,17 @@ static nt_status divide(nt_schedule *s)
         return NT_ERR_MEMORY;
     nt_grouping grouping;
     NT_TRY(nt_grouping_init(&s->arena, flow, &grouping));
+    NT_TRY(nt_schedule_find_claims(s, is_live));
     for (size_t i = 0; i < flow->n_vertices; i++) {
         if (!is_live[i])
             continue;
         NT_TRY(add_to_segment(s, &flow->vertices[i]));
         grouping.group_of[i] = s->segments.count;
+    }
+    for (size_t i = 0; i < s->claims.count; i++) {
+        const nt_claim *claim = s->claims.items[i];
+        size_t segment = grouping.group_of[((const nt_vertex *)claim->members.items[0])->index] - 1;
+        NT_TRY(nt_list_push(&s->arena, &region_at(s, segment)->claims, claim));
     }
     for (size_t i = 0; i < s->segments.count; i++)
         NT_TRY(find_boundary(s, &grouping, region_at(s, i)));

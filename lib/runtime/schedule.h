@@ -5,6 +5,7 @@
 
 #include "backend/program.h"
 #include "eval/control.h"
+#include "eval/liveness.h"
 #include "runtime/cache.h"
 
 typedef enum nt_segment_kind {
@@ -24,8 +25,8 @@ typedef struct nt_segment {
     nt_cache cache; /* of nt_plan if it is compiled, and otherwise of nt_schedule */
 
     struct nt_schedule *bodies[NT_MAX_BODIES];
-    const nt_view *
-        *constants; /* as a control op's reads; NULL but for the constants that the op itself uses */
+    /* As a control op's reads: NULL but for the constants that the op itself uses. */
+    const nt_view **constants;
 } nt_segment;
 
 /* Whether what is cached for the segment depends on the data of that input, and not only on its type. */
@@ -46,6 +47,8 @@ typedef struct nt_schedule {
     bool is_body;       /* of a control op, whose schedule owns `lowered` */
     bool has_all_sizes; /* so what can't be lowered now never can */
 
+    nt_list claims;       /* of nt_claim */
+    bool *is_claimed;     /* as the ops */
     nt_list segments;     /* of nt_segment, in order */
     size_t most_operands; /* the inputs and outputs of any segment */
     nt_home *homes;       /* as the flow's edges */
@@ -67,7 +70,7 @@ nt_status nt_schedule_create_inner(const nt_schedule *outer, const nt_segment *s
 
 void nt_schedule_destroy(nt_schedule *schedule);
 
-/* An op is live if an output depends on it and it isn't folded. NULL if out of memory. */
-const bool *nt_find_live_ops(nt_arena *arena, const nt_lowered *lowered);
+/* Sets `claims` and `is_claimed`. */
+nt_status nt_schedule_find_claims(nt_schedule *s, const bool *is_live);
 
 #endif

@@ -1,6 +1,7 @@
 test_programs += {
   'bound_shapes': files('test_bound_shapes.c'),
   'cut': files('test_cut.c'),
+  'groups': files('test_groups.c'),
   'merge_fp16': files('test_merge_fp16.c'),
   'nested': files('test_nested.c'),
   'pass_options': files('test_options.c'),

@@ -44,6 +44,12 @@ static nt_status supports(void *state, const nt_offer *offer)
     return self->on_offer ? self->on_offer(self, offer) : nt_offer_each_node(offer, refuse_if_foreign);
 }
 
+static nt_status claim(void *state, const nt_offer *offer)
+{
+    test_backend *self = state;
+    return self->on_claim(self, offer);
+}
+
 static nt_status compile(void *state, const nt_graph *graph, void **program)
 {
     test_backend *self = state;
@@ -149,6 +155,7 @@ nt_status test_backend_register(nt_context *ctx, test_backend *backend)
         .prepare = prepare,
         .release_plan = release_plan,
         .destroy = destroy,
+        .claim = backend->on_claim ? claim : NULL,
     };
     return nt_backend_register(ctx, &vtable, backend);
 }

@@ -22,6 +22,7 @@ struct test_backend {
 
     /* Optional. The first has the last word on an op that is not refused above; the second precedes a run. */
     nt_status (*on_offer)(test_backend *self, const nt_offer *offer);
+    nt_status (*on_claim)(test_backend *self, const nt_offer *offer);
     nt_status (*on_run)(test_backend *self, nt_call *call);
     void *user;
 
