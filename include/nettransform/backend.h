@@ -98,6 +98,22 @@ typedef struct nt_backend_vtable {
      * them with nt_claim_group (groups.h). Like `supports`, it must be pure, and the offer is valid only
      * during it. Default: no groups. */
     nt_status (*claim)(void *self, const nt_offer *offer);
+
+    /* Saved programs, for the option `program_cache_dir`: give all three or none. Default: nothing is saved.
+     * NT_BACKEND_ONE_AT_A_TIME covers them. On a build machine, `target`, `compile` and `save` get no device.
+     *
+     * `target` names all that a program depends on besides its graph, its weights and the backend's own
+     * options: the backend, its version and the kind of device, as in "acme 2.1 gen3". The text must stay
+     * valid until `destroy`, or until one of the backend's options is set. */
+    nt_status (*target)(void *self, nt_host *host, const char **target);
+
+    /* Called just after `compile`. *bytes comes from nt_host_allocate(graph->host, ...); the core frees it,
+     * even if this fails. */
+    nt_status (*save)(void *self, const nt_graph *graph, void *program, void **bytes, size_t *size);
+
+    /* Stands in for `compile`, `release` included, given what `save` gave for an equal graph and target.
+     * `bytes` is aligned to 64, and valid only during the call. */
+    nt_status (*load)(void *self, const nt_graph *graph, const void *bytes, size_t size, void **program);
 } nt_backend_vtable;
 
 /* Copies the vtable. Backends are offered ops in the order of registration, unless the option `backends`

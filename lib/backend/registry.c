@@ -45,6 +45,9 @@ static nt_status check_vtable(const nt_backend_vtable *vtable)
     if (!vtable->supports || !vtable->compile || !vtable->run || !vtable->release)
         return nt_fail(NT_ERR_ARGUMENT,
                        "backend '%s' needs all of `supports`, `compile`, `run` and `release`", vtable->name);
+    if (!vtable->target != !vtable->save || !vtable->save != !vtable->load)
+        return nt_fail(NT_ERR_ARGUMENT, "backend '%s' needs all of `target`, `save` and `load`, or none",
+                       vtable->name);
     if (vtable->core_version == 0)
         return nt_fail(NT_ERR_ARGUMENT, "backend '%s' must set `core_version` to NT_CORE_VERSION",
                        vtable->name);

@@ -121,6 +121,15 @@ static const option table[NT_OPTION_COUNT] = {
         .least = 1,
         .most = INT64_MAX,
     },
+    [NT_OPTION_CACHE_DIR] = {
+        .info = INFO("program_cache_dir", "FOLDER", "", "Save compiled programs there, and load them from there"),
+        .kind = OPTION_TEXT,
+    },
+    [NT_OPTION_CACHE_MODE] = {
+        .info = INFO("program_cache_mode", "auto|build|load_only", "auto",
+                     "Compile what that folder lacks; or compile and save everything; or fail on a miss"),
+        .kind = OPTION_CHOICE,
+    },
     [NT_OPTION_MMAP] = {
         .info = INFO("mmap", "0|1", "1", "Map model files; 0 reads them, so they may be overwritten while in use"),
         .kind = OPTION_CHOICE,
