@@ -134,6 +134,8 @@ typedef struct nt_block {
 
 typedef void (*nt_task)(void *argument, size_t index, size_t worker);
 
+struct nt_serialized; /* see serialize.h */
+
 /* What the wrappers below call. It only grows at its end. */
 typedef struct nt_host_api {
     size_t struct_size;
@@ -155,6 +157,8 @@ typedef struct nt_host_api {
                                       const int64_t *dims);
     nt_status (*claim_group)(const nt_offer *offer, const nt_offer *const *members, size_t count,
                              const char *tag);
+    nt_status (*serialize)(const nt_graph *graph, uint64_t flags, const struct nt_serialized **model);
+    void (*release_serialized)(const struct nt_serialized *model);
 } nt_host_api;
 
 struct nt_host {

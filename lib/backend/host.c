@@ -3,6 +3,7 @@
 #include "backend/blocks.h"
 #include "backend/offer.h"
 #include "backend/run.h"
+#include "backend/serialize.h"
 #include "backend/subgraph.h"
 #include "base/text.h"
 
@@ -111,6 +112,12 @@ static nt_status call_allocate_output(nt_call *call, size_t index, nt_dtype dtyp
     return relay(call->host, nt_run_allocate_output(call, index, dtype, rank, dims));
 }
 
+static nt_status serialize(const nt_graph *graph, uint64_t flags, const nt_serialized **model)
+{
+    return relay(graph->host,
+                 nt_subgraph_serialize(allocator_of(graph->host), nt_subgraph_of(graph), flags, model));
+}
+
 static const nt_host_api api = {
     .struct_size = sizeof api,
     .set_message = set_message,
@@ -124,6 +131,8 @@ static const nt_host_api api = {
     .value_data_done = value_data_done,
     .offer_neighbour = offer_neighbour,
     .claim_group = claim_group,
+    .serialize = serialize,
+    .release_serialized = nt_serialized_destroy,
     .call_check = call_check,
     .call_reference = call_reference,
     .call_allocate_output = call_allocate_output,

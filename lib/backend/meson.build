@@ -9,6 +9,7 @@ core_sources += files(
   'reference.c',
   'registry.c',
   'run.c',
+  'serialize.c',
   'signed_int8.c',
   'sizing.c',
   'subgraph.c',

@@ -219,6 +219,7 @@ static nt_status build(builder *b, nt_host *host, uint64_t backend_flags, const 
 {
     nt_subgraph *result = b->result;
     result->compiled = result;
+    result->region = *region;
     NT_TRY(list_region(b, region));
     if (backend_flags & NT_BACKEND_SIGNED_INT8)
         NT_TRY(nt_signed_make_twins(b->arena, result));

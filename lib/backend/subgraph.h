@@ -22,6 +22,7 @@ typedef struct nt_subgraph {
     nt_list nodes;  /* of nt_ir_node, as graph.nodes */
 
     const struct nt_subgraph *compiled; /* the one that a sized graph follows; otherwise itself */
+    nt_region region;                   /* what it was made from, in the compiled one */
     atomic_size_t *pins;                /* as graph.values, in the compiled one */
     const bool *is_shifted;             /* likewise; NULL unless NT_BACKEND_SIGNED_INT8 has changed a value */
 } nt_subgraph;

@@ -70,7 +70,23 @@ nt_status nt_caffe2_add_simple_op(nt_writer *w, nt_list *ops, const char *type, 
 /* Lists the messages of the writer's Onnxifi ops. */
 nt_status nt_caffe2_write_cuts(nt_writer *w, nt_list *ops);
 
+/* Some ops of a net, none of them with a nested graph. */
+typedef struct nt_caffe2_part {
+    nt_list ops;           /* of nt_net_op */
+    const nt_port *inputs; /* the weights come last */
+    size_t n_inputs;
+    size_t n_weights;
+    const nt_port *outputs;
+    size_t n_outputs;
+} nt_caffe2_part;
+
+/* The NetDef that Caffe2 would show an ONNXIFI library. Fails if an input's shape can't be recorded. */
+nt_status nt_caffe2_write_part(nt_arena *arena, const nt_model *model, const nt_caffe2_part *part,
+                               nt_string *bytes);
+
 /* caffe2_write_shapes.c */
+
+bool nt_caffe2_has_bound_shape(const nt_port *port);
 
 nt_dim_type nt_caffe2_dim_type(const nt_port *port, int axis);
 

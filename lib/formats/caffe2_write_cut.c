@@ -30,16 +30,12 @@ static nt_status add_weight_names(nt_writer *w, nt_list *args, const nt_net_op *
     return add_names(w, args, NT_CAFFE2_CUT_WEIGHTS, op->inputs, count_fed_inputs(op), op->n_inputs);
 }
 
-static nt_status pack_body(nt_writer *w, const nt_net_op *op, nt_bytes *packed)
+static nt_status pack_net(nt_writer *w, const nt_net_op *op, nt_list args, nt_bytes *packed)
 {
     nt_list inputs = nt_list_of(op->inputs, op->n_inputs);
     nt_list ops = { 0 };
-    nt_list args = { 0 };
     for (size_t i = 0; i < op->n_body; i++)
         NT_TRY(nt_caffe2_add_op(w, &ops, op->body[i]));
-    NT_TRY(nt_caffe2_add_shapes(w, &args, "input_shape_info", "input_qshape_info", op->input_ports,
-                                op->n_inputs));
-    NT_TRY(add_weight_names(w, &args, op));
 
     NtCaffe2__Net net = NT_CAFFE2__NET__INIT;
     const NtCaffe2__Net *outer = (const NtCaffe2__Net *)w->file->message;
@@ -52,10 +48,58 @@ static nt_status pack_body(nt_writer *w, const nt_net_op *op, nt_bytes *packed)
 
     size_t size;
     NT_TRY(nt_message_measure(&net.base, &size));
-    uint8_t *data = nt_arena_alloc(w->arena, size, 1);
+    uint8_t *data = nt_arena_alloc(w->arena, size + 1, 1);
     if (!data)
         return NT_ERR_MEMORY;
     *packed = (nt_bytes){ data, protobuf_c_message_pack(&net.base, data) };
+    return NT_OK;
+}
+
+static nt_status pack_body(nt_writer *w, const nt_net_op *op, nt_bytes *packed)
+{
+    nt_list args = { 0 };
+    NT_TRY(nt_caffe2_add_shapes(w, &args, "input_shape_info", "input_qshape_info", op->input_ports,
+                                op->n_inputs));
+    NT_TRY(add_weight_names(w, &args, op));
+    return pack_net(w, op, args, packed);
+}
+
+static const char **names_of_ports(nt_arena *arena, const nt_port *ports, size_t count)
+{
+    const char **names = nt_arena_alloc(arena, count, sizeof *names);
+    for (size_t i = 0; names && i < count; i++)
+        names[i] = ports[i].name;
+    return names;
+}
+
+nt_status nt_caffe2_write_part(nt_arena *arena, const nt_model *model, const nt_caffe2_part *part,
+                               nt_string *bytes)
+{
+    for (size_t i = 0; i < part->n_inputs; i++) {
+        if (!nt_caffe2_has_bound_shape(&part->inputs[i]))
+            return nt_fail(NT_ERR_UNSUPPORTED, "a NetDef needs a Caffe2 type and a bounded shape for '%s'",
+                           part->inputs[i].name);
+    }
+    static const nt_model_file no_file;
+    nt_writer w = { .arena = arena, .model = model, .file = model->file ? model->file : &no_file };
+    nt_net_op op = { .inputs = names_of_ports(arena, part->inputs, part->n_inputs),
+                     .n_inputs = part->n_inputs,
+                     .outputs = names_of_ports(arena, part->outputs, part->n_outputs),
+                     .n_outputs = part->n_outputs,
+                     .body = (const nt_net_op *const *)part->ops.items,
+                     .n_body = part->ops.count };
+    if (!op.inputs || !op.outputs)
+        return NT_ERR_MEMORY;
+    nt_list args = { 0 };
+    NT_TRY(
+        nt_caffe2_add_shapes(&w, &args, "input_shape_info", "input_qshape_info", part->inputs, op.n_inputs));
+    NT_TRY(nt_caffe2_add_shapes(&w, &args, "output_shape_info", "output_qshape_info", part->outputs,
+                                op.n_outputs));
+    NT_TRY(
+        add_names(&w, &args, NT_CAFFE2_CUT_WEIGHTS, op.inputs, op.n_inputs - part->n_weights, op.n_inputs));
+    nt_bytes packed;
+    NT_TRY(pack_net(&w, &op, args, &packed));
+    *bytes = (nt_string){ (const char *)packed.data, packed.size };
     return NT_OK;
 }
 

@@ -17,7 +17,7 @@ static int64_t bound_of_axis(const nt_port *port, int axis)
     return port->dims[axis] >= 0 || !port->bounds ? port->dims[axis] : port->bounds[axis];
 }
 
-static bool has_bound_shape(const nt_port *port)
+bool nt_caffe2_has_bound_shape(const nt_port *port)
 {
     bool has = port->rank != NT_UNKNOWN && nt_caffe2_dtype(port->dtype) != NT_CAFFE2__DTYPE__UNDEFINED;
     for (int axis = 0; has && axis < port->rank; axis++)
@@ -99,7 +99,7 @@ nt_status nt_caffe2_add_shapes(nt_writer *w, nt_list *args, const char *plain_na
     nt_list plain = { 0 };
     nt_list quantized = { 0 };
     for (size_t i = 0; ports && i < count; i++) {
-        if (has_bound_shape(&ports[i]))
+        if (nt_caffe2_has_bound_shape(&ports[i]))
             NT_TRY(add_record(w->arena, &ports[i], &plain, &quantized));
     }
     NtCaffe2__Arg *plain_arg = nt_message_append(w->arena, args, &nt_caffe2__arg__descriptor, NULL);

@@ -51,6 +51,23 @@ static bool has_core_nodes(const nt_lowered_op *op)
 }
 
 /* Attention is expanded: the opset lacks some of it, and ONNX Runtime differs in masks and softcap. */
+static bool needs_expansion(const nt_ir_node *node)
+{
+    return nt_expansion_of(node) && strcmp(node->op_name, "Attention") == 0;
+}
+
+static nt_status list_offered_nodes(exporter *e, const nt_lowered_op *op, nt_list *nodes)
+{
+    *nodes = nt_nodes_of_op(e->lowered, op);
+    for (size_t n = 0; n < nodes->count; n++) {
+        if (needs_expansion(nodes->items[n])) {
+            e->culprit = op;
+            return nt_fail(NT_ERR_UNSUPPORTED, "only the expansion of Attention can be");
+        }
+    }
+    return NT_OK;
+}
+
 static nt_status list_nodes(exporter *e)
 {
     nt_ir_graph *graph = e->lowered->graph;
@@ -59,9 +76,13 @@ static nt_status list_nodes(exporter *e)
         return NT_ERR_MEMORY;
     for (size_t i = 0; i < e->spec->vertices.count; i++) {
         const nt_lowered_op *op = op_at(e, i);
+        if (e->spec->is_as_offered && has_core_nodes(op)) {
+            NT_TRY(list_offered_nodes(e, op, &e->nodes[i]));
+            continue;
+        }
         for (size_t n = op->first_node; has_core_nodes(op) && n < op->end_node; n++) {
             nt_ir_node *node = graph->nodes.items[n];
-            if (nt_expansion_of(node) && strcmp(node->op_name, "Attention") == 0)
+            if (needs_expansion(node))
                 NT_TRY(nt_expand_node(graph, node, &e->nodes[i]));
             else
                 NT_TRY(nt_list_push(&graph->arena, &e->nodes[i], node));
@@ -234,7 +255,7 @@ static nt_status write_nodes(exporter *e)
 
 /* Inputs and outputs */
 
-static nt_status add_port(exporter *e, const nt_edge *edge, nt_list *ports)
+static nt_status add_port(exporter *e, const nt_edge *edge, const nt_port *given, nt_list *ports)
 {
     const nt_ir_value *value = nt_edge_value(e->lowered, edge);
     if (!nt_type_is_known(&value->type))
@@ -242,12 +263,15 @@ static nt_status add_port(exporter *e, const nt_edge *edge, nt_list *ports)
                        edge->name);
     NT_TRY(check_dtype(value));
     nt_port port = { .name = edge->name };
-    NT_TRY(nt_type_describe(e->arena, e->lowered->graph->dims, &value->type, &port));
+    if (given)
+        port = *given;
+    else
+        NT_TRY(nt_type_describe(e->arena, e->lowered->graph->dims, &value->type, &port));
 
     /* The symbols that the library makes up, such as "?1", mean nothing outside it. */
     const char *names[NT_MAX_RANK];
     for (int axis = 0; axis < port.rank; axis++) {
-        const char *name = port.dim_names[axis];
+        const char *name = port.dim_names ? port.dim_names[axis] : NULL;
         names[axis] = name && !strchr(name, '?') ? name : NULL;
     }
     port.dim_names = names;
@@ -261,7 +285,7 @@ static nt_status write_inputs(exporter *e, nt_list *ports)
         const nt_edge *edge = e->spec->inputs.items[i];
         const nt_ir_value *value = nt_edge_value(e->lowered, edge);
         if (nt_type_is_known(&value->type) || find_slot(e, value)->is_needed)
-            NT_TRY(add_port(e, edge, ports));
+            NT_TRY(add_port(e, edge, e->spec->input_ports ? &e->spec->input_ports[i] : NULL, ports));
     }
     return NT_OK;
 }
@@ -272,7 +296,7 @@ static nt_status write_outputs(exporter *e, nt_list *ports)
     for (size_t i = 0; i < e->spec->outputs.count; i++) {
         const nt_edge *edge = e->spec->outputs.items[i];
         const char *name = NULL;
-        NT_TRY(add_port(e, edge, ports));
+        NT_TRY(add_port(e, edge, e->spec->output_ports ? &e->spec->output_ports[i] : NULL, ports));
         NT_TRY(name_of_read(e, nt_edge_value(e->lowered, edge), &name));
         if (strcmp(name, edge->name) != 0 && !nt_name_map_get(&written, edge->name))
             nt_build_into(&e->builder, (nt_build_spec){ .op = "Identity", NT_NAMES(name) }, &edge->name, 1);

@@ -17,6 +17,12 @@ typedef struct nt_export_spec {
     nt_list vertices; /* of nt_vertex, in order. Those that no output needs are dropped */
     nt_list inputs;   /* of nt_edge. Any other constant that the ops read is embedded */
     nt_list outputs;  /* of nt_edge */
+
+    /* Optional, as `inputs` and `outputs`: the types to declare in place of the inferred ones. */
+    const nt_port *input_ports;
+    const nt_port *output_ports;
+
+    bool is_as_offered; /* the nodes are those that a backend gets, and `lowered` is only read */
 } nt_export_spec;
 
 /* The ModelProto points into `lowered` and pins its constants, so clear `arena` before that is destroyed.
