@@ -2,6 +2,7 @@
 
 #include "backend/blocks.h"
 #include "backend/host_values.h"
+#include "backend/program_cache.h"
 #include "backend/signed_int8.h"
 #include "backend/sizing.h"
 #include "eval/fold.h"
@@ -45,12 +46,9 @@ static nt_status compile(nt_program *program, const nt_env *env, const nt_region
     if (wants_host_values(program))
         NT_TRY(nt_host_values_pin(&program->arena, program->subgraph, &program->constants));
 
-    nt_host_begin(&program->host, env);
-    nt_backend_enter(backend);
-    nt_status status = backend->vtable.compile(backend->state, &program->subgraph->graph, &program->compiled);
-    nt_backend_leave(backend);
-    program->is_compiled = status == NT_OK;
-    return nt_host_finish(&program->host, backend, status);
+    NT_TRY(nt_load_or_compile(env, backend, &program->host, &program->subgraph->graph, &program->compiled));
+    program->is_compiled = true;
+    return NT_OK;
 }
 
 nt_status nt_program_compile(const nt_env *env, const nt_backend *backend, const nt_region *region,

@@ -63,6 +63,40 @@ static nt_status compile(void *state, const nt_graph *graph, void **program)
     return leave(self, NT_OK);
 }
 
+static nt_status name_target(void *state, nt_host *host, const char **target)
+{
+    (void)host;
+    *target = ((test_backend *)state)->target;
+    return NT_OK;
+}
+
+/* A saved program is just the target's name. */
+static nt_status save(void *state, const nt_graph *graph, void *program, void **bytes, size_t *size)
+{
+    test_backend *self = state;
+    *size = strlen(self->target);
+    *bytes = nt_host_allocate(graph->host, *size);
+    if (!*bytes)
+        return NT_ERR_MEMORY;
+    if (self->fails_to_save || program != graph)
+        return nt_host_fail(graph->host, NT_ERR_BACKEND, "the saver is broken");
+    memcpy(*bytes, self->target, *size);
+    return NT_OK;
+}
+
+static nt_status load(void *state, const nt_graph *graph, const void *bytes, size_t size, void **program)
+{
+    test_backend *self = state;
+    if (self->fails_to_load)
+        return nt_host_fail(graph->host, NT_ERR_BACKEND, "the loader is broken");
+    if ((uintptr_t)bytes % SCRATCH_ALIGNMENT != 0 || size != strlen(self->target) ||
+        memcmp(bytes, self->target, size) != 0)
+        return nt_host_fail(graph->host, NT_ERR_BACKEND, "these are not the bytes that were saved");
+    self->loads++;
+    *program = (void *)graph;
+    return NT_OK;
+}
+
 /* The plan is the sized graph itself, and the scratch holds the views of one node's operands. */
 static nt_status prepare(void *state, void *program, const nt_graph *sized, void **plan,
                          size_t *scratch_bytes)
@@ -155,6 +189,9 @@ nt_status test_backend_register(nt_context *ctx, test_backend *backend)
         .prepare = prepare,
         .release_plan = release_plan,
         .destroy = destroy,
+        .target = backend->target ? name_target : NULL,
+        .save = backend->target ? save : NULL,
+        .load = backend->target ? load : NULL,
         .claim = backend->on_claim ? claim : NULL,
     };
     return nt_backend_register(ctx, &vtable, backend);

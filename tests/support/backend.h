@@ -19,6 +19,9 @@ struct test_backend {
     const char *refused_types;     /* "Sin,Tanh" */
     const bool *refused_positions; /* by net_pos, for every op of the net */
     bool fails_to_compile;
+    const char *target; /* if set, it saves and loads programs */
+    bool fails_to_save;
+    bool fails_to_load;
 
     /* Optional. The first has the last word on an op that is not refused above; the second precedes a run. */
     nt_status (*on_offer)(test_backend *self, const nt_offer *offer);
@@ -30,6 +33,7 @@ struct test_backend {
         *graphs[MAX_RECORDED_GRAPHS]; /* the first compiled; each is valid while its predictor is */
     atomic_size_t offers;
     atomic_size_t compiles;
+    atomic_size_t loads;
     atomic_size_t releases;
     atomic_size_t prepares;
     atomic_size_t plan_releases;
