@@ -4,5 +4,6 @@ test_programs += {
   'custom_ops': files('test_custom_ops.c'),
   'lifetimes': files('test_lifetimes.c'),
   'predictor': files('test_predictor.c'),
+  'program_cache': files('test_program_cache.c'),
   'quantized': files('test_quantized.c'),
 }
