@@ -21,6 +21,7 @@ add_project_arguments(
 )
 
 m_dep = cc.find_library('m', required: false)
+dl_dep = cc.find_library('dl', required: false)
 threads_dep = dependency('threads')
 
 # These come from the system, or else from the wraps in subprojects/.
@@ -36,6 +37,8 @@ if cc.has_header('uthash.h') and not wrap_uthash
 else
   uthash_dep = dependency('uthash')
 endif
+
+plugin_dir = get_option('libdir') / 'nettransform'
 
 public_include = include_directories('include')
 private_include = include_directories('.', 'lib')
@@ -55,7 +58,7 @@ subdir('lib/runtime')
 subdir('backends/cpu')
 subdir('lib/api')
 
-core_deps = [m_dep, threads_dep, protobuf_c_dep, uthash_dep]
+core_deps = [m_dep, dl_dep, threads_dep, protobuf_c_dep, uthash_dep]
 libnettransform = library(
   'nettransform',
   core_sources,

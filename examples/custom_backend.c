@@ -1,15 +1,12 @@
-/* A whole backend, for Relu, Tanh and dense layers, and a program that runs a model on it.
+/* A whole backend, for Relu, Tanh and dense layers, as a plug-in. docs/backends.md walks through it.
  *
- *     cc custom_backend.c $(pkg-config --cflags --libs nettransform) -lm -o custom_backend
- *     ./custom_backend digits.onnx digits_input.npy
+ *     cc -shared -fPIC $(pkg-config --cflags nettransform) custom_backend.c -lm -o dense.so
  */
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 
-#include <nettransform/nettransform.h>
+#include <nettransform/plugin.h>
 
-/* The backend. It sees core operators, so Caffe2's FC and every opset's Gemm look alike here. */
+/* A backend sees core operators, so Caffe2's FC and every opset's Gemm look alike here. */
 
 static bool is_dense_layer(const nt_node *gemm)
 {
@@ -94,54 +91,9 @@ static const nt_backend_vtable dense_backend = {
     .release = release,
 };
 
-/* Trying it out. embed.c shows how a server would handle errors. */
-
-static void must(nt_status status)
+static nt_status load(nt_loader *loader)
 {
-    if (status != NT_OK) {
-        fprintf(stderr, "custom_backend: %s\n", nt_last_error());
-        exit(EXIT_FAILURE);
-    }
+    return nt_loader_add_backend(loader, NULL, &dense_backend, NULL);
 }
 
-int main(int argc, char **argv)
-{
-    if (argc != 3) {
-        fprintf(stderr, "usage: custom_backend digits.onnx digits_input.npy\n");
-        return EXIT_FAILURE;
-    }
-
-    nt_context *ctx;
-    nt_workspace *ws;
-    nt_net *net;
-    must(nt_context_create(NULL, &ctx));
-    must(nt_backend_register(ctx, &dense_backend, NULL));
-    must(nt_workspace_create(ctx, &ws));
-    must(nt_net_load(ws, argv[1], &net));
-
-    nt_report *report;
-    must(nt_transform_with(ws, net, NULL, NULL, NULL, &report));
-    for (size_t i = 0; i < nt_report_op_count(report); i++) {
-        const nt_placement *op = nt_report_op_at(report, i);
-        printf("%-10s %s\n", op->type, op->place == NT_PLACE_PARTITION ? "taken" : op->reason);
-    }
-    nt_report_release(report);
-
-    nt_predictor *predictor;
-    nt_binding input = { "image", NULL };
-    nt_binding output = { "confidence", NULL };
-    must(nt_tensor_load(ctx, argv[2], &input.tensor));
-    must(nt_predictor_create(ws, net, NULL, &predictor));
-    must(nt_predictor_run(predictor, &input, 1, &output, 1, NULL));
-    const float *confidence = nt_tensor_data(output.tensor);
-    for (size_t i = 0; i < nt_tensor_view(output.tensor)->count; i++)
-        printf("picture %zu: confidence %f\n", i, confidence[i]);
-
-    nt_tensor_release(output.tensor);
-    nt_tensor_release(input.tensor);
-    nt_predictor_release(predictor);
-    nt_net_release(net);
-    nt_workspace_release(ws);
-    nt_context_release(ctx);
-    return EXIT_SUCCESS;
-}
+NT_DEFINE_PLUGIN(load)

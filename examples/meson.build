@@ -7,9 +7,12 @@ test('example_embed', embed_example, args: digits_model)
 custom_op_example = executable('custom_op', 'custom_op.c', dependencies: nettransform_dep)
 test('example_custom_op', custom_op_example)
 
-custom_backend_example = executable(
-  'custom_backend',
+dense_plugin = shared_module(
+  'dense',
   'custom_backend.c',
-  dependencies: [nettransform_dep, m_dep],
+  name_prefix: '',
+  include_directories: public_include,
+  dependencies: m_dep,
 )
-test('example_custom_backend', custom_backend_example, args: [digits_model, digits_input])
+run_plugin_example = executable('run_plugin', 'run_plugin.c', dependencies: nettransform_dep)
+test('example_custom_backend', run_plugin_example, args: [dense_plugin, digits_model, digits_input])

@@ -19,5 +19,6 @@ extern const command inspect_command;
 extern const command transform_command;
 extern const command run_command;
 extern const command bench_command;
+extern const command backends_command;
 
 #endif

@@ -83,8 +83,9 @@ const flag flags[FLAG_COUNT] = {
         .help = "Keep the ops whose first input is one of these tensors on the host. Repeatable.",
     },
     [FLAG_BACKEND] = {
-        .name = "--backend", .value = "NAME", .group = GROUP_CUT,
-        .help = "A backend to offer ops to. Repeatable, in order of priority. Default: cpu.",
+        .name = "--backend", .value = "NAME_OR_PATH", .group = GROUP_CUT | GROUP_BACKEND,
+        .help = "A backend to offer ops to, or a plug-in to load for that, in full "
+                "[NEW_NAME=]NAME_OR_PATH[:KEY=VALUE,...]. Repeatable, in order of priority. Default: cpu.",
     },
     [FLAG_THREADS] = {
         .name = "--threads", .value = "N", .group = GROUP_CUT, .option = "threads",
@@ -96,7 +97,7 @@ const flag flags[FLAG_COUNT] = {
     },
     [FLAG_OPTION] = {
         .name = "--option", .value = "KEY=VALUE", .group = GROUP_GENERAL,
-        .help = "Set one of the library's options. Repeatable.",
+        .help = "Set one of the library's options, or a backend's as BACKEND.KEY. Repeatable.",
     },
     [FLAG_JSON] = {
         .name = "--json", .group = GROUP_GENERAL,

@@ -14,7 +14,8 @@ typedef enum flag_group {
     GROUP_INPUTS = 1 << 3,
     GROUP_OUTPUTS = 1 << 4,
     GROUP_TIMING = 1 << 5,
-    GROUP_GENERAL = 1 << 6
+    GROUP_GENERAL = 1 << 6,
+    GROUP_BACKEND = 1 << 7
 } flag_group;
 
 /* In the order that the help lists them. */

@@ -15,7 +15,7 @@ static const struct {
 } sections[] = {
     { GROUP_MODEL | GROUP_INPUTS | GROUP_SAVE | GROUP_OUTPUTS, "Files" },
     { GROUP_TIMING, "Timing" },
-    { GROUP_CUT, "Shapes, the cut and backends" },
+    { GROUP_CUT | GROUP_BACKEND, "Shapes, the cut and backends" },
     { GROUP_GENERAL, "General" },
 };
 

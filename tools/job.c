@@ -2,6 +2,7 @@
 
 #include <time.h>
 
+#include "backend_flag.h"
 #include "quantize_flag.h"
 #include "text.h"
 #include "warnings.h"
@@ -55,19 +56,6 @@ static outcome apply_bound(job *j, const argument *given)
     return check_value(given, status);
 }
 
-/* Sets the option to all the backends that have been named so far. */
-static outcome apply_backend(job *j, const argument *given)
-{
-    text names = { 0 };
-    for (const argument *earlier = j->args->items; earlier <= given; earlier++) {
-        if (earlier->id == FLAG_BACKEND)
-            text_add(&names, "%s%s", names.size > 0 ? "," : "", earlier->value);
-    }
-    nt_status status = nt_context_set_option(j->ctx, "backends", text_get(&names));
-    text_free(&names);
-    return check(status);
-}
-
 static outcome apply_flag(job *j, const argument *given)
 {
     const char *option = flags[given->id].option;
@@ -77,8 +65,6 @@ static outcome apply_flag(job *j, const argument *given)
     switch (given->id) {
     case FLAG_OPTION:
         return apply_option(j, given);
-    case FLAG_BACKEND:
-        return apply_backend(j, given);
     case FLAG_BOUND:
         return apply_bound(j, given);
     case FLAG_SHAPE:
@@ -115,6 +101,8 @@ outcome job_start(job *j, const arguments *args)
         status = nt_blocklist_create(j->ctx, &j->blocklist);
 
     outcome result = check(status);
+    if (result == OUTCOME_DONE)
+        result = backend_flags_apply(j);
     for (size_t i = 0; i < args->count && result == OUTCOME_DONE; i++)
         result = apply_flag(j, &args->items[i]);
     return result;

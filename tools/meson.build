@@ -7,6 +7,8 @@ endforeach
 nettransform_command = executable(
   'nettransform',
   files(
+    'backend_flag.c',
+    'command_backends.c',
     'command_bench.c',
     'command_inspect.c',
     'command_run.c',

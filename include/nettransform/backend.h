@@ -1,6 +1,6 @@
 /* Writing a backend: four functions in a vtable. examples/custom_backend.c is a whole one.
  *
- * Only the nt_backend_register calls need the library at link time. The rest is inline, and goes through the
+ * Only the NT_API calls need the library at link time. The rest is inline, and goes through the
  * `host` that every offer, graph and call carries. */
 #ifndef NETTRANSFORM_BACKEND_H
 #define NETTRANSFORM_BACKEND_H
@@ -114,7 +114,22 @@ typedef struct nt_backend_vtable {
     /* Stands in for `compile`, `release` included, given what `save` gave for an equal graph and target.
      * `bytes` is aligned to 64, and valid only during the call. */
     nt_status (*load)(void *self, const nt_graph *graph, const void *bytes, size_t size, void **program);
+
+    /* Options of this instance: give all three or none. Default: no options.
+     *
+     * `option_at` lists them, and gives NULL past the last. The list never changes, and is valid until
+     * `destroy`. The key "*" stands for keys that can't be listed; give NT_ERR_NOT_FOUND for an unknown one.
+     */
+    const nt_option_info *(*option_at)(void *self, size_t index);
+
+    /* These get only keys of that list, and never overlap each other. They may overlap other calls, unless
+     * NT_BACKEND_ONE_AT_A_TIME is set, so let `compile` copy what a program needs. `value` is never NULL, and
+     * is valid only during the call. A value with its NUL fits NT_OPTION_VALUE_SIZE, as `capacity` does. */
+    nt_status (*set_option)(void *self, nt_host *host, const char *key, const char *value);
+    nt_status (*get_option)(void *self, nt_host *host, const char *key, char *buffer, size_t capacity);
 } nt_backend_vtable;
+
+#define NT_OPTION_VALUE_SIZE 4096
 
 /* Copies the vtable. Backends are offered ops in the order of registration, unless the option `backends`
  * gives another. On failure `destroy` is not called. */
@@ -123,6 +138,19 @@ NT_API nt_status nt_backend_register(nt_context *ctx, const nt_backend_vtable *v
 /* The same under another name, so that one vtable can serve two cards. */
 NT_API nt_status nt_backend_register_as(nt_context *ctx, const char *name, const nt_backend_vtable *vtable,
                                         void *state);
+
+typedef struct nt_backend_info {
+    size_t struct_size;
+    const char *name;
+    const char *plugin; /* the file that it was loaded from; NULL if it was registered */
+    uint32_t core_version;
+    uint64_t flags;
+} nt_backend_info;
+
+/* The backends of a context in the order of registration, and the options of one; NULL past the last. Both
+ * stay valid as long as the context. */
+NT_API const nt_backend_info *nt_backend_at(nt_context *ctx, size_t index);
+NT_API const nt_option_info *nt_backend_option_at(nt_context *ctx, const char *name, size_t index);
 
 /* A stretch of memory that is in use from step `first` to step `last`, inclusive. */
 typedef struct nt_block {

@@ -47,10 +47,12 @@ typedef struct nt_context_config {
 NT_API nt_status nt_context_create(const nt_context_config *config, nt_context **ctx);
 NT_API void nt_context_release(nt_context *ctx);
 
-/* Sets the default for later loads, transforms and predictors. A NULL value restores the built-in default. */
+/* Sets the default for later loads, transforms and predictors. A NULL value restores the built-in default.
+ * The key BACKEND.OPTION means one backend's own option. A bare OPTION that is not the library's goes to
+ * every registered backend that has it. */
 NT_API nt_status nt_context_set_option(nt_context *ctx, const char *key, const char *value);
 
-/* Copies the value into `buffer`; fails if it doesn't fit. */
+/* Copies the value into `buffer`; fails if it doesn't fit, or if backends differ in a bare OPTION. */
 NT_API nt_status nt_context_get_option(nt_context *ctx, const char *key, char *buffer, size_t capacity);
 
 /* How many threads a run may use, as the option `threads` now stands. Never 0. */

@@ -18,6 +18,7 @@
 #include "groups.h"
 #include "net.h"
 #include "options.h"
+#include "plugin.h"
 #include "predictor.h"
 #include "report.h"
 #include "status.h"

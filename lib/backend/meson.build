@@ -6,6 +6,9 @@ core_sources += files(
   'host.c',
   'host_values.c',
   'offer.c',
+  'options.c',
+  'plugin.c',
+  'plugin_path.c',
   'program.c',
   'program_cache.c',
   'program_key.c',
@@ -17,3 +20,7 @@ core_sources += files(
   'sizing.c',
   'subgraph.c',
 )
+
+plugin_folder = configuration_data()
+plugin_folder.set_quoted('NT_PLUGIN_FOLDER', get_option('prefix') / plugin_dir)
+configure_file(output: 'plugin_folder.h', configuration: plugin_folder)

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "backend/options.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -17,11 +18,11 @@ typedef struct instance {
     char name[];
 } instance;
 
-static void destroy_backends(nt_context *ctx)
+void nt_backends_destroy(nt_context *ctx, nt_backend *chain)
 {
-    while (ctx->backends) {
-        instance *first = (instance *)ctx->backends;
-        ctx->backends = first->backend.next;
+    while (chain) {
+        instance *first = (instance *)chain;
+        chain = first->backend.next;
         if (first->backend.vtable.destroy)
             first->backend.vtable.destroy(first->backend.state);
         pthread_mutex_destroy(&first->lock);
@@ -29,8 +30,14 @@ static void destroy_backends(nt_context *ctx)
     }
 }
 
+static void destroy_backends(nt_context *ctx)
+{
+    nt_backends_destroy(ctx, ctx->backends);
+    ctx->backends = NULL;
+}
+
 /* A name must survive being an item of the option `backends`. */
-static nt_status check_name(const char *name)
+nt_status nt_check_backend_name(const char *name)
 {
     if (!name || !*name)
         return nt_fail(NT_ERR_ARGUMENT, "a backend needs a name");
@@ -41,7 +48,8 @@ static nt_status check_name(const char *name)
 
 static nt_status check_vtable(const nt_backend_vtable *vtable)
 {
-    NT_TRY(check_name(vtable->name));
+    NT_TRY(nt_check_backend_name(vtable->name));
+    NT_TRY(nt_check_option_slots(vtable));
     if (!vtable->supports || !vtable->compile || !vtable->run || !vtable->release)
         return nt_fail(NT_ERR_ARGUMENT,
                        "backend '%s' needs all of `supports`, `compile`, `run` and `release`", vtable->name);
@@ -68,20 +76,36 @@ static nt_backend **link_to(nt_context *ctx, const char *name)
     return link;
 }
 
-static bool append(nt_context *ctx, nt_backend *backend)
+/* The context is locked. */
+static const nt_backend *find_clash(nt_context *ctx, const nt_backend *chain)
+{
+    for (; chain; chain = chain->next) {
+        if (*link_to(ctx, chain->vtable.name))
+            return chain;
+        for (const nt_backend *later = chain->next; later; later = later->next) {
+            if (strcmp(later->vtable.name, chain->vtable.name) == 0)
+                return chain;
+        }
+    }
+    return NULL;
+}
+
+nt_status nt_backends_append(nt_context *ctx, nt_backend *chain)
 {
     pthread_mutex_lock(&ctx->lock);
-    nt_backend **link = link_to(ctx, backend->vtable.name);
-    bool is_new = !*link;
-    if (is_new) {
-        *link = backend;
+    const nt_backend *clash = find_clash(ctx, chain);
+    if (!clash) {
+        *link_to(ctx, chain->vtable.name) = chain;
         ctx->destroy_backends = destroy_backends;
     }
     pthread_mutex_unlock(&ctx->lock);
-    return is_new;
+    if (clash)
+        return nt_fail(NT_ERR_ARGUMENT, "a backend called '%s' is registered already", clash->vtable.name);
+    return NT_OK;
 }
 
-static nt_status add_instance(nt_context *ctx, const nt_backend_vtable *vtable, void *state)
+static nt_status new_instance(nt_context *ctx, const nt_backend_vtable *vtable, void *state,
+                              nt_backend **backend)
 {
     size_t name_size = strlen(vtable->name) + 1;
     instance *added = nt_alloc(&ctx->allocator, 1, sizeof *added + name_size);
@@ -93,10 +117,24 @@ static nt_status add_instance(nt_context *ctx, const nt_backend_vtable *vtable, 
                                    .state = state,
                                    .lock = vtable->flags & NT_BACKEND_ONE_AT_A_TIME ? &added->lock : NULL };
     added->backend.vtable.name = added->name;
-    if (append(ctx, &added->backend))
-        return NT_OK;
-    nt_free(&ctx->allocator, added);
-    return nt_fail(NT_ERR_ARGUMENT, "a backend called '%s' is registered already", vtable->name);
+    added->backend.info = (nt_backend_info){ .struct_size = sizeof(nt_backend_info),
+                                             .name = added->name,
+                                             .core_version = vtable->core_version,
+                                             .flags = vtable->flags };
+    *backend = &added->backend;
+    return NT_OK;
+}
+
+nt_status nt_backend_new(nt_context *ctx, const char *name, const nt_backend_vtable *vtable, void *state,
+                         nt_backend **backend)
+{
+    NT_REQUIRE(vtable);
+    nt_backend_vtable copy;
+    NT_TRY(nt_copy_sized_struct(&copy, sizeof copy, vtable, LEAST_VTABLE_SIZE, "nt_backend_vtable"));
+    if (name)
+        copy.name = name;
+    NT_TRY(check_vtable(&copy));
+    return new_instance(ctx, &copy, state, backend);
 }
 
 nt_status nt_backend_register_as(nt_context *ctx, const char *name, const nt_backend_vtable *vtable,
@@ -104,12 +142,12 @@ nt_status nt_backend_register_as(nt_context *ctx, const char *name, const nt_bac
 {
     NT_REQUIRE(ctx);
     NT_REQUIRE(vtable);
-    nt_backend_vtable copy;
-    NT_TRY(nt_copy_sized_struct(&copy, sizeof copy, vtable, LEAST_VTABLE_SIZE, "nt_backend_vtable"));
-    if (name)
-        copy.name = name;
-    NT_TRY(check_vtable(&copy));
-    return add_instance(ctx, &copy, state);
+    nt_backend *backend = NULL;
+    NT_TRY(nt_backend_new(ctx, name, vtable, state, &backend));
+    nt_status status = nt_backends_append(ctx, backend);
+    if (status != NT_OK)
+        nt_free(&ctx->allocator, backend);
+    return status;
 }
 
 nt_status nt_backend_register(nt_context *ctx, const nt_backend_vtable *vtable, void *state)
@@ -136,6 +174,22 @@ nt_status nt_backend_find(nt_context *ctx, const char *name, const nt_backend **
     nt_status status = *backend ? NT_OK : fail_unknown(ctx, name);
     pthread_mutex_unlock(&ctx->lock);
     return status;
+}
+
+const nt_backend *nt_backend_next(nt_context *ctx, const nt_backend *backend)
+{
+    pthread_mutex_lock(&ctx->lock);
+    const nt_backend *next = backend ? backend->next : ctx->backends;
+    pthread_mutex_unlock(&ctx->lock);
+    return next;
+}
+
+const nt_backend_info *nt_backend_at(nt_context *ctx, size_t index)
+{
+    const nt_backend *backend = ctx ? nt_backend_next(ctx, NULL) : NULL;
+    for (size_t i = 0; i < index && backend; i++)
+        backend = nt_backend_next(ctx, backend);
+    return backend ? &backend->info : NULL;
 }
 
 static nt_status choose_named(nt_context *ctx, const char *name, nt_arena *arena, nt_list *backends)

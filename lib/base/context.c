@@ -38,6 +38,7 @@ nt_status nt_context_new(const nt_context_config *config, nt_context **ctx)
     created->log = given.log;
     created->log_user = given.log_user;
     created->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    created->backend_options_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     created->options.allocator = allocator;
     nt_status status = nt_pool_create(&allocator, given.thread_pool, &created->pool);
     if (status != NT_OK) {
@@ -60,10 +61,13 @@ void nt_context_release(nt_context *ctx)
         return;
     if (ctx->destroy_backends)
         ctx->destroy_backends(ctx);
+    if (ctx->unload_plugins)
+        ctx->unload_plugins(ctx);
     if (ctx->destroy_custom_ops)
         ctx->destroy_custom_ops(ctx);
     nt_pool_destroy(ctx->pool);
     nt_options_clear(&ctx->options);
+    pthread_mutex_destroy(&ctx->backend_options_lock);
     pthread_mutex_destroy(&ctx->lock);
     nt_free(&ctx->allocator, ctx);
 }

@@ -15,10 +15,13 @@ struct nt_context {
     void *log_user;
     nt_pool *pool;
 
-    pthread_mutex_t lock; /* guards `options`, `backends` and `custom_ops` */
+    pthread_mutex_t lock; /* guards `options`, `backends`, `plugins` and `custom_ops` */
     nt_options options;
     struct nt_backend *backends;
     void (*destroy_backends)(nt_context *ctx); /* may be NULL */
+    pthread_mutex_t backend_options_lock;      /* taken before `lock` and a backend's own */
+    struct nt_loaded_plugin *plugins;
+    void (*unload_plugins)(nt_context *ctx); /* likewise */
     struct nt_registered_op *custom_ops;
     void (*destroy_custom_ops)(nt_context *ctx); /* likewise */
 };

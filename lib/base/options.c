@@ -25,6 +25,11 @@ typedef struct option {
         sizeof(nt_option_info), key, values, default_value, help                                             \
     }
 
+#define CPU_ISA_INFO(key)                                                                                    \
+    INFO(key, "auto|baseline|avx2|avx512|neon", "auto", "The instruction set of the cpu backend's kernels")
+
+const nt_option_info nt_cpu_isa_option = CPU_ISA_INFO("isa");
+
 static const option table[NT_OPTION_COUNT] = {
     [NT_OPTION_BACKENDS] = {
         .info = INFO("backends", "NAME,...", "",
@@ -140,8 +145,7 @@ static const option table[NT_OPTION_COUNT] = {
         .kind = OPTION_CHOICE,
     },
     [NT_OPTION_CPU_ISA] = {
-        .info = INFO("cpu.isa", "auto|baseline|avx2|avx512|neon", "auto",
-                     "The instruction set of the cpu backend's kernels"),
+        .info = CPU_ISA_INFO("cpu.isa"),
         .kind = OPTION_CHOICE,
     },
 };
@@ -158,6 +162,11 @@ static size_t index_of(const char *key)
     while (id < NT_OPTION_COUNT && strcmp(table[id].info.key, key) != 0)
         id++;
     return id;
+}
+
+bool nt_is_library_option(const char *key)
+{
+    return index_of(key) < NT_OPTION_COUNT;
 }
 
 static nt_status fail_unknown_key(const char *key)
@@ -269,10 +278,8 @@ nt_status nt_options_set(nt_options *options, const char *key, const char *value
     return NT_OK;
 }
 
-nt_status nt_context_set_option(nt_context *ctx, const char *key, const char *value)
+nt_status nt_library_option_set(nt_context *ctx, const char *key, const char *value)
 {
-    NT_REQUIRE(ctx);
-    NT_REQUIRE(key);
     pthread_mutex_lock(&ctx->lock);
     nt_status status = nt_options_set(&ctx->options, key, value);
     pthread_mutex_unlock(&ctx->lock);
@@ -287,24 +294,25 @@ static const char *value_in_force(const nt_context *ctx, const nt_options *overr
     return ctx->options.values[id] ? ctx->options.values[id] : table[id].info.default_value;
 }
 
-nt_status nt_context_get_option(nt_context *ctx, const char *key, char *buffer, size_t capacity)
+nt_status nt_copy_option_value(const char *key, const char *value, char *buffer, size_t capacity)
 {
-    NT_REQUIRE(ctx);
-    NT_REQUIRE(key);
-    NT_REQUIRE(buffer);
+    size_t bytes = strlen(value) + 1;
+    if (bytes > capacity)
+        return nt_fail(NT_ERR_ARGUMENT, "the value of option '%s' needs %zu bytes, and the buffer has %zu",
+                       key, bytes, capacity);
+    memcpy(buffer, value, bytes);
+    return NT_OK;
+}
+
+nt_status nt_library_option_get(nt_context *ctx, const char *key, char *buffer, size_t capacity)
+{
     size_t id = index_of(key);
     if (id == NT_OPTION_COUNT)
         return fail_unknown_key(key);
     pthread_mutex_lock(&ctx->lock);
-    const char *value = value_in_force(ctx, NULL, id);
-    size_t bytes = strlen(value) + 1;
-    if (bytes <= capacity)
-        memcpy(buffer, value, bytes);
+    nt_status status = nt_copy_option_value(key, value_in_force(ctx, NULL, id), buffer, capacity);
     pthread_mutex_unlock(&ctx->lock);
-    if (bytes > capacity)
-        return nt_fail(NT_ERR_ARGUMENT, "the value of option '%s' needs %zu bytes, and the buffer has %zu",
-                       key, bytes, capacity);
-    return NT_OK;
+    return status;
 }
 
 size_t nt_context_threads(nt_context *ctx)

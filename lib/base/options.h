@@ -39,6 +39,15 @@ struct nt_options {
     char *values[NT_OPTION_COUNT]; /* NULL where unset */
 };
 
+/* "cpu.isa" as its backend lists it. */
+extern const nt_option_info nt_cpu_isa_option;
+
+/* A context's values for the keys above. The public calls, in lib/backend, reach backends' options too. */
+bool nt_is_library_option(const char *key);
+nt_status nt_library_option_set(nt_context *ctx, const char *key, const char *value);
+nt_status nt_library_option_get(nt_context *ctx, const char *key, char *buffer, size_t capacity);
+nt_status nt_copy_option_value(const char *key, const char *value, char *buffer, size_t capacity);
+
 /* Unsets every key. */
 void nt_options_clear(nt_options *options);
 
