@@ -43,8 +43,9 @@ programs = [nettransform_command]
 program_paths = {'NETTRANSFORM': nettransform_command.full_path()}
 if get_option('examples')
   command_suites += 'examples'
-  programs += [embed_example, custom_backend_example, custom_op_example]
-  program_paths += {'EMBED': embed_example.full_path(), 'CUSTOM_BACKEND': custom_backend_example.full_path()}
+  programs += [embed_example, run_plugin_example, dense_plugin, custom_op_example]
+  program_paths += {'EMBED': embed_example.full_path(), 'RUN_PLUGIN': run_plugin_example.full_path()}
+  program_paths += {'DENSE_PLUGIN': dense_plugin.full_path()}
   program_paths += {'CUSTOM_OP': custom_op_example.full_path()}
 endif
 

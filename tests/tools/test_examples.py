@@ -32,7 +32,7 @@ class Examples(CommandCase):
         self.assertEqual(output_of(os.environ["EMBED"], MODEL), "The picture shows a 4.\n")
 
     def test_custom_backend(self):
-        shown = output_of(os.environ["CUSTOM_BACKEND"], MODEL, INPUT)
+        shown = output_of(os.environ["RUN_PLUGIN"], os.environ["DENSE_PLUGIN"], MODEL, INPUT)
         self.assertRegex(shown, r"Conv +.*no kernel for Conv\nRelu +taken\n")
         self.assertRegex(shown, r"Gemm +taken\nTanh +taken\nGemm +taken\n")
         confidence = [float(number) for number in re.findall(r"confidence (\S+)", shown)]
