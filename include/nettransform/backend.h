@@ -56,7 +56,13 @@ enum {
     /* Every quantized uint8 value, weight and zero point appears as int8, less 128, in offers, graphs and
      * calls, and the core shifts such results back. `source` ops and a foreign node's attributes are not
      * shifted. */
-    NT_BACKEND_SIGNED_INT8 = 1 << 3
+    NT_BACKEND_SIGNED_INT8 = 1 << 3,
+    /* `compile` only sees graphs whose every size is a constant. Where a net's sizes vary, it is called
+     * during runs, once for each bucket or set of shapes; see docs/backend-shapes.md. Offers stay symbolic. */
+    NT_BACKEND_FIXED_SHAPES = 1 << 4,
+    /* No value of a call has zero elements. A run in which one would goes to the host backend, and an op that
+     * always has one is not offered. */
+    NT_BACKEND_NO_EMPTY_TENSORS = 1 << 5
 };
 
 /* `self` is the state given at registration. Unless a flag says otherwise, every function may be called from
