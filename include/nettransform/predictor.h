@@ -30,6 +30,20 @@ typedef struct nt_binding {
     nt_tensor *tensor;
 } nt_binding;
 
+/* The shape of the input called `name`; with a NULL name, of the one at the same index. */
+typedef struct nt_input_shape {
+    const char *name;
+    nt_dtype dtype; /* NT_UNDEFINED for the one that the net declares */
+    int rank;
+    const int64_t *dims;
+} nt_input_shape;
+
+/* Compiles and plans what a run with these input shapes would, and runs nothing. An input whose shape is
+ * fixed may be left out. Call it once for each set of shapes; runs may be in progress. It passes over what
+ * only a run's data can size, but fails with NT_ERR_UNSUPPORTED if a fixed-shape backend is left with that to
+ * compile. */
+NT_API nt_status nt_predictor_prepare(nt_predictor *predictor, const nt_input_shape *shapes, size_t count);
+
 /* Lets another thread stop the runs that were given it. Once requested, it stays so. */
 typedef struct nt_cancel nt_cancel;
 

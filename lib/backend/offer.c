@@ -1,5 +1,6 @@
 #include "backend/offer.h"
 
+#include "backend/shape_needs.h"
 #include "backend/signed_int8.h"
 #include "backend/subgraph.h"
 #include "ops/op.h"
@@ -105,6 +106,7 @@ static nt_status check_needs(const nt_backend_vtable *vtable, const nt_graph *gr
             return nt_fail(NT_ERR_UNSUPPORTED, "%s is newer than its core_version", node->op_name);
     }
     NT_TRY(nt_signed_check(nt_subgraph_of(graph)));
+    NT_TRY(nt_check_shape_needs(vtable->flags, graph));
     return vtable->flags & NT_BACKEND_BOUNDED_SHAPES ? check_bounded(graph) : NT_OK;
 }
 

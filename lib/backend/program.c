@@ -3,6 +3,7 @@
 #include "backend/blocks.h"
 #include "backend/host_values.h"
 #include "backend/program_cache.h"
+#include "backend/shape_needs.h"
 #include "backend/signed_int8.h"
 #include "backend/sizing.h"
 #include "eval/fold.h"
@@ -15,12 +16,15 @@ struct nt_program {
     const nt_view *const *constants; /* with NT_BACKEND_HOST_VALUES */
     void *compiled;
     bool is_compiled;
+    bool is_outline;
+    nt_ir_graph *fixed; /* holds its values and nodes, if it was made from an outline */
     nt_host_state host;
 };
 
 struct nt_plan {
     nt_ir_graph *sized; /* its arena holds the plan */
     const nt_program *program;
+    nt_program *own_program; /* the same, if it was compiled for this plan */
     const nt_subgraph *subgraph;
     nt_host_values values;
     nt_signed_plan signed_inputs;
@@ -35,14 +39,17 @@ static bool wants_host_values(const nt_program *program)
     return program->backend->vtable.flags & NT_BACKEND_HOST_VALUES;
 }
 
-static nt_status compile(nt_program *program, const nt_env *env, const nt_region *region)
+static nt_status compile(nt_program *program, const nt_env *env)
 {
     const nt_backend *backend = program->backend;
-    NT_TRY(nt_subgraph_build(&program->arena, &program->host.host, backend->vtable.flags, region,
-                             &program->subgraph));
     program->is_deciding = nt_find_deciding_values(&program->arena, program->subgraph);
     if (!program->is_deciding)
         return NT_ERR_MEMORY;
+    program->host.env = env;
+    program->is_outline = backend->vtable.flags & NT_BACKEND_FIXED_SHAPES &&
+                          !nt_graph_has_fixed_sizes(&program->subgraph->graph);
+    if (program->is_outline)
+        return NT_OK;
     if (wants_host_values(program))
         NT_TRY(nt_host_values_pin(&program->arena, program->subgraph, &program->constants));
 
@@ -51,15 +58,25 @@ static nt_status compile(nt_program *program, const nt_env *env, const nt_region
     return NT_OK;
 }
 
-nt_status nt_program_compile(const nt_env *env, const nt_backend *backend, const nt_region *region,
-                             nt_program **program)
+static nt_status create(const nt_env *env, const nt_backend *backend, nt_program **program)
 {
     *program = nt_alloc(&env->ctx->allocator, 1, sizeof **program);
     if (!*program)
         return NT_ERR_MEMORY;
     nt_arena_init(&(*program)->arena, &env->ctx->allocator);
     (*program)->backend = backend;
-    nt_status status = compile(*program, env, region);
+    return NT_OK;
+}
+
+nt_status nt_program_compile(const nt_env *env, const nt_backend *backend, const nt_region *region,
+                             nt_program **program)
+{
+    NT_TRY(create(env, backend, program));
+    nt_program *made = *program;
+    nt_status status =
+        nt_subgraph_build(&made->arena, &made->host.host, backend->vtable.flags, region, &made->subgraph);
+    if (status == NT_OK)
+        status = compile(made, env);
     if (status != NT_OK) {
         nt_program_release(*program);
         *program = NULL;
@@ -78,7 +95,47 @@ void nt_program_release(nt_program *program)
         nt_backend_leave(backend);
     }
     nt_arena_clear(&program->arena);
+    nt_ir_graph_destroy(program->fixed);
     nt_free(&program->arena.allocator, program);
+}
+
+const nt_subgraph *nt_program_graph(const nt_program *program)
+{
+    return program->subgraph;
+}
+
+bool nt_program_is_outline(const nt_program *program)
+{
+    return program->is_outline;
+}
+
+static nt_status size_graph(const nt_program *program, const nt_view *const *inputs, nt_ir_graph *sized)
+{
+    if (program->subgraph->is_shifted)
+        NT_TRY(nt_signed_retype(&sized->arena, program->subgraph, &inputs));
+    return nt_size_graph(program->subgraph, program->is_deciding, inputs, sized);
+}
+
+nt_status nt_program_meets_empty(const nt_program *program, const nt_view *const *inputs, bool *meets_empty)
+{
+    nt_ir_graph *sized = NULL;
+    NT_TRY(nt_ir_graph_create(&program->arena.allocator, nt_eval_fold, &sized));
+    nt_status status = size_graph(program, inputs, sized);
+    *meets_empty = status == NT_OK && nt_values_may_be_empty(&sized->values);
+    nt_ir_graph_destroy(sized);
+    return status;
+}
+
+/* The caller releases *program, even after a failure. */
+static nt_status compile_fixed(const nt_program *outline, const nt_view *const *inputs, nt_program **program)
+{
+    NT_TRY(create(outline->host.env, outline->backend, program));
+    nt_program *made = *program;
+    NT_TRY(nt_ir_graph_create(&made->arena.allocator, nt_eval_fold, &made->fixed));
+    NT_TRY(size_graph(outline, inputs, made->fixed));
+    NT_TRY(nt_subgraph_build_fixed(&made->arena, made->fixed, &made->host.host, outline->subgraph,
+                                   &made->subgraph));
+    return compile(made, outline->host.env);
 }
 
 bool nt_program_is_sized_by_data(const nt_program *program, size_t input)
@@ -105,10 +162,12 @@ static nt_status prepare_on_backend(nt_plan *plan)
 
 static nt_status prepare(nt_plan *plan, const nt_view *const *inputs)
 {
+    if (plan->program->is_outline) {
+        NT_TRY(compile_fixed(plan->program, inputs, &plan->own_program));
+        plan->program = plan->own_program;
+    }
     const nt_program *program = plan->program;
-    if (program->subgraph->is_shifted)
-        NT_TRY(nt_signed_retype(&plan->sized->arena, program->subgraph, &inputs));
-    NT_TRY(nt_size_graph(program->subgraph, program->is_deciding, inputs, plan->sized));
+    NT_TRY(size_graph(program, inputs, plan->sized));
     NT_TRY(nt_subgraph_build_sized(plan->sized, &plan->host.host, program->subgraph, &plan->subgraph));
     NT_TRY(prepare_on_backend(plan));
     if (program->subgraph->is_shifted)
@@ -149,7 +208,14 @@ void nt_plan_release(nt_plan *plan)
         backend->vtable.release_plan(backend->state, plan->program->compiled, plan->prepared);
         nt_backend_leave(backend);
     }
+    nt_program *own_program = plan->own_program;
     nt_ir_graph_destroy(plan->sized);
+    nt_program_release(own_program);
+}
+
+const nt_subgraph *nt_plan_graph(const nt_plan *plan)
+{
+    return plan->subgraph;
 }
 
 size_t nt_plan_scratch_bytes(const nt_plan *plan)

@@ -246,6 +246,16 @@ nt_status nt_subgraph_build(nt_arena *arena, nt_host *host, uint64_t backend_fla
     return status;
 }
 
+static nt_status describe_twin(builder *b, nt_host *host, const nt_subgraph *compiled)
+{
+    NT_TRY(describe(b, host, compiled->graph.n_inputs, compiled->graph.n_outputs));
+    for (size_t i = 0; i < compiled->graph.n_outputs; i++)
+        set_output(b, i, &b->values[compiled->graph.outputs[i]->index]);
+    b->result->graph.groups = compiled->graph.groups;
+    b->result->graph.n_groups = compiled->graph.n_groups;
+    return NT_OK;
+}
+
 nt_status nt_subgraph_build_sized(nt_ir_graph *sized, nt_host *host, const nt_subgraph *compiled,
                                   const nt_subgraph **subgraph)
 {
@@ -255,13 +265,33 @@ nt_status nt_subgraph_build_sized(nt_ir_graph *sized, nt_host *host, const nt_su
                   .dims = sized->dims };
     if (!b.result)
         return NT_ERR_MEMORY;
-    NT_TRY(describe(&b, host, compiled->graph.n_inputs, compiled->graph.n_outputs));
-    for (size_t i = 0; i < compiled->graph.n_outputs; i++)
-        set_output(&b, i, &b.values[compiled->graph.outputs[i]->index]);
-    b.result->graph.groups = compiled->graph.groups;
-    b.result->graph.n_groups = compiled->graph.n_groups;
     *subgraph = b.result;
-    return NT_OK;
+    return describe_twin(&b, host, compiled);
+}
+
+nt_status nt_subgraph_build_fixed(nt_arena *arena, nt_ir_graph *sized, nt_host *host,
+                                  const nt_subgraph *outline, const nt_subgraph **subgraph)
+{
+    nt_subgraph *fixed = nt_arena_copy(arena, outline, 1, sizeof *outline);
+    if (!fixed)
+        return NT_ERR_MEMORY;
+    fixed->compiled = fixed;
+    fixed->nodes = sized->nodes;
+    fixed->values = (nt_list){ 0 };
+    for (size_t i = 0; i < outline->values.count; i++) {
+        nt_ir_value *value = outline->values.items[i];
+        if (!value->is_constant) {
+            const nt_quantization *quantization = value->type.quantization;
+            value = sized->values.items[i];
+            value->type.quantization = quantization;
+            value->is_constant = false; /* sizing folds what follows from shapes; a backend computes it */
+        }
+        NT_TRY(nt_list_push(arena, &fixed->values, value));
+    }
+    NT_TRY(describe_twin(&(builder){ .arena = arena, .result = fixed, .dims = sized->dims }, host, outline));
+    *subgraph = fixed;
+    fixed->pins = nt_arena_alloc(arena, fixed->values.count, sizeof *fixed->pins);
+    return fixed->pins ? nt_arena_defer(arena, unpin_all, fixed) : NT_ERR_MEMORY;
 }
 
 static bool is_constant_of(const nt_subgraph *subgraph, const nt_value *value)

@@ -36,6 +36,11 @@ nt_status nt_subgraph_build(nt_arena *arena, nt_host *host, uint64_t backend_fla
 nt_status nt_subgraph_build_sized(nt_ir_graph *sized, nt_host *host, const nt_subgraph *compiled,
                                   const nt_subgraph **subgraph);
 
+/* The same twin as a graph to compile, with constants and pins of its own. It lives in `arena`, and `sized`
+ * must outlive that. */
+nt_status nt_subgraph_build_fixed(nt_arena *arena, nt_ir_graph *sized, nt_host *host,
+                                  const nt_subgraph *outline, const nt_subgraph **subgraph);
+
 static inline const nt_subgraph *nt_subgraph_of(const nt_graph *graph)
 {
     return (const nt_subgraph *)graph;

@@ -10,6 +10,7 @@ typedef enum option_kind {
     OPTION_COUNT,  /* a whole number from `least` to `most` */
     OPTION_CHOICE, /* one of the words in `info.values` */
     OPTION_NAMES,
+    OPTION_SIZES, /* whole numbers from 1 up, separated by commas */
     OPTION_TEXT
 } option_kind;
 
@@ -126,6 +127,18 @@ static const option table[NT_OPTION_COUNT] = {
         .least = 1,
         .most = INT64_MAX,
     },
+    [NT_OPTION_FIXED_PROGRAMS] = {
+        .info = INFO("max_fixed_programs", "N", "16",
+                     "How many programs each partition on a fixed-shape backend keeps"),
+        .kind = OPTION_COUNT,
+        .least = 1,
+        .most = INT64_MAX,
+    },
+    [NT_OPTION_SHAPE_BUCKETS] = {
+        .info = INFO("shape_buckets", "N,...", "",
+                     "The sizes that runs on a fixed-shape backend are padded to; if empty, powers of two"),
+        .kind = OPTION_SIZES,
+    },
     [NT_OPTION_CACHE_DIR] = {
         .info = INFO("program_cache_dir", "FOLDER", "", "Save compiled programs there, and load them from there"),
         .kind = OPTION_TEXT,
@@ -220,10 +233,25 @@ static nt_status check_names(const option *entry, const char *value)
     return NT_OK;
 }
 
+static nt_status check_sizes(const option *entry, const char *value)
+{
+    nt_span item;
+    for (const char *cursor = *value ? value : NULL; nt_next_item(&cursor, &item);) {
+        int64_t size = 0;
+        if (!nt_span_to_count(item, &size) || size < 1)
+            return nt_fail(NT_ERR_ARGUMENT,
+                           "option '%s' takes sizes from 1 up, separated by commas, not '%s'",
+                           entry->info.key, value);
+    }
+    return NT_OK;
+}
+
 static nt_status check_value(const option *entry, const char *value)
 {
     if (entry->kind == OPTION_TEXT)
         return NT_OK;
+    if (entry->kind == OPTION_SIZES)
+        return check_sizes(entry, value);
     if (entry->kind == OPTION_COUNT)
         return check_count(entry, value);
     return entry->kind == OPTION_CHOICE ? check_choice(entry, value) : check_names(entry, value);

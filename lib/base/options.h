@@ -25,12 +25,14 @@ typedef enum nt_option_id {
     NT_OPTION_VALIDATE,           /* "validate_passes": 0 validates the result, 1 after each pass too */
     NT_OPTION_THREADS,            /* "threads": 0 for as many as the process may use */
     NT_OPTION_REFERENCE,          /* "reference": 0 */
-    NT_OPTION_PLAN_CACHE,    /* "plan_cache_size": 64 sets of input shapes for each program; at least 1 */
-    NT_OPTION_CACHE_DIR,     /* "program_cache_dir": "" for none */
-    NT_OPTION_CACHE_MODE,    /* "program_cache_mode": auto|build|load_only */
-    NT_OPTION_MMAP,          /* "mmap": 1 */
-    NT_OPTION_EXTERNAL_DATA, /* "external_data": auto|always|never */
-    NT_OPTION_CPU_ISA,       /* "cpu.isa": auto|baseline|avx2|avx512|neon */
+    NT_OPTION_PLAN_CACHE,     /* "plan_cache_size": 64 sets of input shapes for each program; at least 1 */
+    NT_OPTION_FIXED_PROGRAMS, /* "max_fixed_programs": 16 for each partition; at least 1 */
+    NT_OPTION_SHAPE_BUCKETS,  /* "shape_buckets": sizes; "" for the powers of two */
+    NT_OPTION_CACHE_DIR,      /* "program_cache_dir": "" for none */
+    NT_OPTION_CACHE_MODE,     /* "program_cache_mode": auto|build|load_only */
+    NT_OPTION_MMAP,           /* "mmap": 1 */
+    NT_OPTION_EXTERNAL_DATA,  /* "external_data": auto|always|never */
+    NT_OPTION_CPU_ISA,        /* "cpu.isa": auto|baseline|avx2|avx512|neon */
     NT_OPTION_COUNT
 } nt_option_id;
 

@@ -6,6 +6,7 @@
 #include "ir/quantization.h"
 #include "runtime/frame.h"
 #include "runtime/predictor.h"
+#include "runtime/prepare.h"
 
 static nt_status fail_unknown_name(const nt_port_list *list, const char *name)
 {
@@ -89,6 +90,17 @@ static nt_status check_tie(const nt_port *ports, const nt_view *const *inputs, c
                    ports[tie->input].name);
 }
 
+static nt_status check_together(const nt_predictor *p, const nt_frame *frame)
+{
+    for (size_t i = 0; i < p->inputs.count; i++) {
+        if (!frame->inputs[i] && nt_edge_is_read(p->schedule->lowered->inputs.items[i]))
+            return nt_fail(NT_ERR_ARGUMENT, "input '%s' is missing", p->inputs.ports[i].name);
+    }
+    for (size_t i = 0; i < p->ties.count; i++)
+        NT_TRY(check_tie(p->inputs.ports, frame->inputs, p->ties.items[i]));
+    return NT_OK;
+}
+
 static nt_status bind_inputs(const nt_predictor *p, const nt_binding *bindings, size_t count, nt_frame *frame)
 {
     const nt_port *ports = p->inputs.ports;
@@ -103,13 +115,7 @@ static nt_status bind_inputs(const nt_predictor *p, const nt_binding *bindings, 
         NT_TRY(check_input(&ports[index], frame->inputs[index]));
         NT_TRY(check_items(&ports[index], frame->inputs[index]));
     }
-    for (size_t i = 0; i < p->inputs.count; i++) {
-        if (!frame->inputs[i] && nt_edge_is_read(p->schedule->lowered->inputs.items[i]))
-            return nt_fail(NT_ERR_ARGUMENT, "input '%s' is missing", ports[i].name);
-    }
-    for (size_t i = 0; i < p->ties.count; i++)
-        NT_TRY(check_tie(ports, frame->inputs, p->ties.items[i]));
-    return NT_OK;
+    return check_together(p, frame);
 }
 
 /* Whether writing to `output` could change the first `bytes` of `other`. */
@@ -222,5 +228,55 @@ nt_status nt_predictor_run(nt_predictor *predictor, const nt_binding *inputs, si
         status = check_results(predictor, frame);
     hand_over(predictor, frame, outputs, n_bound, status == NT_OK);
     nt_frame_put_back(predictor->schedule, frame);
+    return status;
+}
+
+static nt_status bind_shape(const nt_port *port, const nt_input_shape *shape, nt_view *view)
+{
+    *view = (nt_view){ .struct_size = sizeof *view,
+                       .dtype = shape->dtype == NT_UNDEFINED ? port->dtype : shape->dtype,
+                       .rank = shape->rank,
+                       .dims = shape->dims };
+    if (view->dtype == NT_UNDEFINED || (view->rank > 0 && !view->dims))
+        return nt_fail(NT_ERR_ARGUMENT, "input '%s' needs a type and sizes", port->name);
+    if (nt_shape_measure(view->dtype, view->rank, view->dims, &view->count, NULL) != NT_OK)
+        return nt_error_wrap(NT_ERR_ARGUMENT, "input '%s'", port->name);
+    return check_input(port, view);
+}
+
+/* `views` are as the inputs. */
+static nt_status bind_shapes(const nt_predictor *p, const nt_input_shape *shapes, size_t count,
+                             nt_view *views, nt_frame *frame)
+{
+    const nt_port *ports = p->inputs.ports;
+    for (size_t i = 0; i < count; i++) {
+        size_t index = 0;
+        NT_TRY(find_port(&p->inputs, shapes[i].name, i, &index));
+        if (frame->inputs[index])
+            return nt_fail(NT_ERR_ARGUMENT, "input '%s' is given twice", ports[index].name);
+        NT_TRY(bind_shape(&ports[index], &shapes[i], &views[index]));
+        frame->inputs[index] = &views[index];
+    }
+    for (size_t i = 0; i < p->inputs.count; i++) {
+        nt_input_shape declared = { .rank = ports[i].rank, .dims = ports[i].dims };
+        if (!frame->inputs[i] && bind_shape(&ports[i], &declared, &views[i]) == NT_OK)
+            frame->inputs[i] = &views[i];
+    }
+    return check_together(p, frame);
+}
+
+nt_status nt_predictor_prepare(nt_predictor *predictor, const nt_input_shape *shapes, size_t count)
+{
+    NT_REQUIRE(predictor);
+    if (count > 0)
+        NT_REQUIRE(shapes);
+    nt_frame *frame = NULL;
+    NT_TRY(nt_frame_take(predictor->schedule, &frame));
+    nt_view *views = nt_alloc(&predictor->arena.allocator, predictor->inputs.count, sizeof *views);
+    nt_status status = views ? bind_shapes(predictor, shapes, count, views, frame) : NT_ERR_MEMORY;
+    if (status == NT_OK)
+        status = nt_frame_prepare(predictor->schedule, frame);
+    nt_frame_put_back(predictor->schedule, frame);
+    nt_free(&predictor->arena.allocator, views);
     return status;
 }

@@ -2,6 +2,8 @@
 #include "ir/held.h"
 #include "ir/tensor_copy.h"
 #include "runtime/frame.h"
+#include "runtime/padding.h"
+#include "runtime/shaping.h"
 
 /* Data past this size is unlikely to come again, so what depends on it is not cached. */
 enum {
@@ -66,7 +68,7 @@ static nt_status make_item(const void *argument, void **item)
     const step *s = argument;
     if (s->segment->kind == NT_SEGMENT_COMPILED) {
         nt_plan *plan = NULL;
-        NT_TRY(nt_plan_prepare(s->segment->program, s->inputs, &plan));
+        NT_TRY(nt_segment_make_plan(s->schedule, s->segment, s->inputs, &plan));
         *item = plan;
     } else {
         nt_schedule *inner = NULL;
@@ -109,6 +111,58 @@ static nt_status run_uncached(const step *s, nt_frame *frame, const nt_run *run)
     return status;
 }
 
+static nt_status find_item(const step *s, nt_frame *frame, size_t key_size, nt_cache_entry **entry)
+{
+    NT_TRY(nt_frame_reserve(frame, &frame->key, key_size));
+    write_key(s, frame->key.data);
+    return nt_cache_get(&s->segment->cache, frame->key.data, key_size, make_item, s, entry);
+}
+
+nt_status nt_segment_find_plan(const nt_schedule *schedule, nt_segment *segment, nt_frame *frame,
+                               const nt_view *const *inputs, nt_cache_entry **entry)
+{
+    const step s = { schedule, segment, inputs, NULL };
+    return find_item(&s, frame, write_key(&s, NULL), entry);
+}
+
+static nt_status run_step(const step *s, nt_frame *frame, const nt_run *run)
+{
+    size_t key_size = write_key(s, NULL);
+    if (needs_held_data(s) ||
+        key_size > LARGEST_KEY_BYTES + s->segment->region.inputs.count * LARGEST_TYPE_BYTES)
+        return run_uncached(s, frame, run);
+    nt_cache_entry *entry = NULL;
+    NT_TRY(find_item(s, frame, key_size, &entry));
+    nt_status status = run_item(s, entry->item, frame, run);
+    nt_cache_put_back(&s->segment->cache, entry);
+    return status;
+}
+
+static nt_status run_padded(const step *s, nt_frame *frame, const nt_run *run)
+{
+    const nt_region *region = &s->segment->region;
+    const nt_view **inputs = frame->padded_views;
+    const nt_view **outputs = inputs + region->inputs.count;
+    int64_t dims[NT_MAX_RANK];
+    for (size_t i = 0; i < region->inputs.count; i++) {
+        bool grows = nt_padded_dims(s->segment->padding, s->inputs, i, dims);
+        if (grows)
+            NT_TRY(nt_copy_resized(frame->padded[i], s->inputs[i], dims));
+        inputs[i] = grows ? &frame->padded[i]->view : s->inputs[i];
+    }
+    for (size_t i = 0; i < region->outputs.count; i++)
+        outputs[i] = &frame->padded[region->inputs.count + i]->view;
+    NT_TRY(run_step(&(step){ s->schedule, s->segment, inputs, outputs }, frame, run));
+    for (size_t i = 0; i < region->outputs.count; i++) {
+        memcpy(dims, outputs[i]->dims, (size_t)outputs[i]->rank * sizeof *dims);
+        nt_trim_dims(s->segment->padding, s->inputs, i, dims);
+        nt_status status = nt_copy_resized((nt_tensor *)s->outputs[i], outputs[i], dims);
+        if (status != NT_OK)
+            return nt_error_wrap(status, "output '%s'", ((const nt_edge *)region->outputs.items[i])->name);
+    }
+    return NT_OK;
+}
+
 static step bind_operands(const nt_schedule *schedule, nt_segment *segment, const nt_frame *frame)
 {
     const nt_region *region = &segment->region;
@@ -144,18 +198,8 @@ static nt_status run_segment(const nt_schedule *schedule, nt_segment *segment, n
     }
     if (segment->kind == NT_SEGMENT_INTERPRETED)
         return nt_run_interpreted(segment, frame, s.inputs, s.outputs);
-    size_t key_size = write_key(&s, NULL);
-    if (needs_held_data(&s) ||
-        key_size > LARGEST_KEY_BYTES + segment->region.inputs.count * LARGEST_TYPE_BYTES)
-        return run_uncached(&s, frame, run);
-    NT_TRY(nt_frame_reserve(frame, &frame->key, key_size));
-    write_key(&s, frame->key.data);
-
-    nt_cache_entry *entry = NULL;
-    NT_TRY(nt_cache_get(&segment->cache, frame->key.data, key_size, make_item, &s, &entry));
-    nt_status status = run_item(&s, entry->item, frame, run);
-    nt_cache_put_back(&segment->cache, entry);
-    return status;
+    return nt_needs_padding(segment->padding, s.inputs) ? run_padded(&s, frame, run)
+                                                        : run_step(&s, frame, run);
 }
 
 /* An output that is an input, a constant or another output is a copy, so that its owner may overwrite it. */

@@ -30,8 +30,11 @@ static nt_status fill(const nt_schedule *schedule, nt_frame *frame)
     frame->views = nt_arena_alloc(arena, lowered->flow.edges.count, sizeof(nt_view *));
     frame->operands = nt_arena_alloc(arena, schedule->most_operands, sizeof(nt_view *));
     frame->registers = nt_arena_alloc(arena, schedule->most_registers, sizeof(nt_view *));
-    if (!frame->inputs || !frame->outputs || !frame->views || !frame->operands || !frame->registers)
+    frame->padded_views = nt_arena_alloc(arena, schedule->most_padded, sizeof(nt_view *));
+    if (!frame->padded_views || !frame->inputs || !frame->outputs || !frame->views || !frame->operands ||
+        !frame->registers)
         return NT_ERR_MEMORY;
+    NT_TRY(make_tensors(arena, schedule->most_padded, &frame->padded));
     NT_TRY(make_tensors(arena, schedule->n_slots, &frame->slots));
     return make_tensors(arena, schedule->most_variable_tensors, &frame->variables);
 }

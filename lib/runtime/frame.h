@@ -22,6 +22,8 @@ typedef struct nt_frame {
     nt_tensor **slots;
     const nt_view **registers; /* of the control op that is running */
     nt_tensor **variables;
+    nt_tensor **padded; /* as `operands`, at the sizes of their buckets */
+    const nt_view **padded_views;
     nt_buffer scratch;
     nt_buffer key;
 } nt_frame;
@@ -38,6 +40,10 @@ nt_status nt_frame_reserve(const nt_frame *frame, nt_buffer *buffer, size_t byte
 /* Runs the schedule, from the frame's inputs into its outputs. In a body, an input or an output that is NULL
  * afterwards is a Caffe2 blob that nothing has written. */
 nt_status nt_frame_execute(const nt_schedule *schedule, nt_frame *frame, const nt_run *run);
+
+/* Lends the cached plan of a compiled segment for these inputs, making it if need be. */
+nt_status nt_segment_find_plan(const nt_schedule *schedule, nt_segment *segment, nt_frame *frame,
+                               const nt_view *const *inputs, nt_cache_entry **entry);
 
 /* Runs an interpreted segment. `outputs` are the views of tensors. */
 nt_status nt_run_interpreted(const nt_segment *segment, const nt_frame *frame, const nt_view *const *inputs,

@@ -6,7 +6,10 @@ core_sources += files(
   'execute.c',
   'frame.c',
   'interpret.c',
+  'padding.c',
   'predictor.c',
+  'prepare.c',
   'schedule.c',
+  'shaping.c',
   'unsupported.c',
 )

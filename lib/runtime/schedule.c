@@ -2,6 +2,7 @@
 
 #include "backend/offer.h"
 #include "runtime/frame.h"
+#include "runtime/shaping.h"
 
 /* Past this, each op that is lowered at run time gets a schedule to itself, which ends the nesting. */
 enum {
@@ -247,6 +248,8 @@ static nt_status build(nt_schedule *s)
         nt_segment *segment = s->segments.items[i];
         if (segment->kind == NT_SEGMENT_COMPILED)
             NT_TRY(nt_program_compile(s->env, segment->backend, &segment->region, &segment->program));
+        if (segment->program)
+            NT_TRY(nt_segment_set_up_shapes(s, segment));
         if (segment->kind == NT_SEGMENT_CONTROL)
             NT_TRY(compile_control(s, segment));
         if (segment->kind == NT_SEGMENT_INTERPRETED)

@@ -24,6 +24,10 @@ typedef struct nt_segment {
     nt_program *program;
     nt_cache cache; /* of nt_plan if it is compiled, and otherwise of nt_schedule */
 
+    /* See shaping.h. Each is NULL unless the backend's flags call for it. */
+    const struct nt_padding *padding;
+    struct nt_stand_in *stand_in;
+
     struct nt_schedule *bodies[NT_MAX_BODIES];
     /* As a control op's reads: NULL but for the constants that the op itself uses. */
     const nt_view **constants;
@@ -55,6 +59,7 @@ typedef struct nt_schedule {
     size_t n_slots;
     size_t most_registers; /* of any control op */
     size_t most_variable_tensors;
+    size_t most_padded;        /* the operands of any segment that has padding */
     const nt_view **constants; /* as the flow's outputs; NULL for one that isn't a constant */
 
     pthread_mutex_t lock; /* guards `idle_frames` */
