@@ -57,6 +57,7 @@ subdir('passes')
 subdir('lib/runtime')
 subdir('backends/cpu')
 subdir('lib/api')
+subdir('lib/check')
 
 core_deps = [m_dep, dl_dep, threads_dep, protobuf_c_dep, uthash_dep]
 libnettransform = library(

@@ -20,6 +20,7 @@ LAYERS = (
     "passes",
     "lib/runtime",
     "lib/api",
+    "lib/check",
 )
 CLIENTS = ("backends", "tools", "examples")  # they see the library as its users do
 EXCEPTIONS = {("lib/api", "backends/cpu/cpu.h")}  # so that the built-in backend can be registered

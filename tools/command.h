@@ -20,5 +20,6 @@ extern const command transform_command;
 extern const command run_command;
 extern const command bench_command;
 extern const command backends_command;
+extern const command check_backend_command;
 
 #endif

@@ -95,6 +95,18 @@ const flag flags[FLAG_COUNT] = {
         .name = "--reference", .group = GROUP_CUT, .option = "reference",
         .help = "Run the plain reference kernels alone: slow, but a check on every backend.",
     },
+    [FLAG_OPS] = {
+        .name = "--ops", .value = "OP,...", .group = GROUP_CHECK,
+        .help = "Check only these ops, in both formats.",
+    },
+    [FLAG_SEED] = {
+        .name = "--seed", .value = "N", .group = GROUP_CHECK,
+        .help = "The seed of the data. Default: 0.",
+    },
+    [FLAG_TOLERANCE_SCALE] = {
+        .name = "--tolerance-scale", .value = "N", .group = GROUP_CHECK,
+        .help = "Multiply the tolerances of float types, for a device that computes in less precision.",
+    },
     [FLAG_OPTION] = {
         .name = "--option", .value = "KEY=VALUE", .group = GROUP_GENERAL,
         .help = "Set one of the library's options, or a backend's as BACKEND.KEY. Repeatable.",
@@ -175,6 +187,17 @@ static outcome read_model(const char *word, arguments *args)
     return OUTCOME_DONE;
 }
 
+static outcome read_backend(const char *word, arguments *args)
+{
+    if (arguments_have(args, FLAG_BACKEND)) {
+        complain("one BACKEND is expected, but both '%s' and '%s' are given",
+                 arguments_get(args, FLAG_BACKEND), word);
+        return OUTCOME_USAGE;
+    }
+    args->items[args->count++] = (argument){ FLAG_BACKEND, word };
+    return OUTCOME_DONE;
+}
+
 outcome arguments_parse(const char *command_name, unsigned groups, char **words, size_t n_words,
                         arguments *args)
 {
@@ -185,7 +208,7 @@ outcome arguments_parse(const char *command_name, unsigned groups, char **words,
         const char *word = words[p.next++];
         outcome result = OUTCOME_DONE;
         if (flags_have_ended || word[0] != '-')
-            result = read_model(word, args);
+            result = groups & GROUP_CHECK ? read_backend(word, args) : read_model(word, args);
         else if (strcmp(word, "--") == 0)
             flags_have_ended = true;
         else

@@ -15,7 +15,8 @@ typedef enum flag_group {
     GROUP_OUTPUTS = 1 << 4,
     GROUP_TIMING = 1 << 5,
     GROUP_GENERAL = 1 << 6,
-    GROUP_BACKEND = 1 << 7
+    GROUP_BACKEND = 1 << 7,
+    GROUP_CHECK = 1 << 12 /* the word that is no flag counts as --backend */
 } flag_group;
 
 /* In the order that the help lists them. */
@@ -41,6 +42,9 @@ typedef enum flag_id {
     FLAG_BACKEND,
     FLAG_THREADS,
     FLAG_REFERENCE,
+    FLAG_OPS,
+    FLAG_SEED,
+    FLAG_TOLERANCE_SCALE,
     FLAG_OPTION,
     FLAG_JSON,
     FLAG_HELP,

@@ -16,6 +16,7 @@ static const struct {
     { GROUP_MODEL | GROUP_INPUTS | GROUP_SAVE | GROUP_OUTPUTS, "Files" },
     { GROUP_TIMING, "Timing" },
     { GROUP_CUT | GROUP_BACKEND, "Shapes, the cut and backends" },
+    { GROUP_CHECK, "Checking a backend" },
     { GROUP_GENERAL, "General" },
 };
 
@@ -103,7 +104,7 @@ void print_overview(const command *const *commands)
     puts("\nCommands:");
     unsigned groups = 0;
     for (size_t i = 0; commands[i]; i++) {
-        printf("  %-12s%s\n", commands[i]->name, commands[i]->summary);
+        printf("  %-15s%s\n", commands[i]->name, commands[i]->summary);
         groups |= commands[i]->groups;
     }
 
@@ -121,7 +122,8 @@ void print_overview(const command *const *commands)
 
 void print_command_help(const command *c)
 {
-    printf("Usage: nettransform %s%s [FLAGS]\n\n", c->name, c->groups & GROUP_MODEL ? " MODEL" : "");
+    const char *subject = c->groups & GROUP_CHECK ? " BACKEND" : "";
+    printf("Usage: nettransform %s%s [FLAGS]\n\n", c->name, c->groups & GROUP_MODEL ? " MODEL" : subject);
     print_wrapped(c->description, 0);
     printf("\nExamples:\n%s", c->examples);
     print_flags(c->groups);

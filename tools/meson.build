@@ -10,6 +10,7 @@ nettransform_command = executable(
     'backend_flag.c',
     'command_backends.c',
     'command_bench.c',
+    'command_check_backend.c',
     'command_inspect.c',
     'command_run.c',
     'command_transform.c',

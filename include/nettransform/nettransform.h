@@ -12,6 +12,7 @@
 #define NETTRANSFORM_H
 
 #include "backend.h"
+#include "check.h"
 #include "context.h"
 #include "custom_op.h"
 #include "graph.h"

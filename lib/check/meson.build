@@ -1,0 +1,7 @@
+core_sources += files(
+  'cases.c',
+  'check.c',
+  'form.c',
+  'sample.c',
+  'trial.c',
+)
