@@ -79,6 +79,8 @@ import('pkgconfig').generate(
   description: 'Cuts Caffe2 and ONNX nets for accelerator backends, and runs them',
 )
 
+subdir('backends/onnxifi')
+
 if get_option('tools')
   subdir('tools')
 endif

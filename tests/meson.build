@@ -19,6 +19,8 @@ foreach folder : ['support', 'base', 'ir', 'ops', 'lower', 'formats', 'passes', 
   subdir(folder)
 endforeach
 
+subdir('onnxifi_backend')
+
 foreach name, sources : test_programs
   program = executable(
     'test_' + name,
