@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "command.h"
+#include "compile_flags.h"
 #include "inputs.h"
 #include "json.h"
 #include "tally.h"
@@ -180,7 +181,7 @@ static void print_saved(const job *j, const char *path)
         print_line("Saved as %s", path);
 }
 
-static void print_cut(const job *j, const char *saved_path)
+static void print_cut(const job *j, const char *saved_path, const char *cache_dir)
 {
     const nt_report *report = j->report;
     size_t n_ops = nt_report_op_count(report);
@@ -198,6 +199,10 @@ static void print_cut(const job *j, const char *saved_path)
         print_folded_ops(report, n_folded);
     if (n_host > 0)
         suggest_hints(j);
+    if (*cache_dir) {
+        print_gap();
+        print_line("Compiled into %s", cache_dir);
+    }
     if (saved_path)
         print_saved(j, saved_path);
     if (arguments_have(j->args, FLAG_EXPORT_ONNX)) {
@@ -226,7 +231,7 @@ static void json_host_op(json *out, const nt_placement *op)
     json_end_object(out);
 }
 
-static void print_cut_as_json(const job *j, const char *saved_path)
+static void print_cut_as_json(const job *j, const char *saved_path, const char *cache_dir)
 {
     json out = json_start();
     json_count(&out, "ops", nt_report_op_count(j->report));
@@ -249,6 +254,8 @@ static void print_cut_as_json(const job *j, const char *saved_path)
         json_string(&out, "file", saved_path);
     if (arguments_have(j->args, FLAG_EXPORT_ONNX))
         json_string(&out, "onnx_file", arguments_get(j->args, FLAG_EXPORT_ONNX));
+    if (*cache_dir)
+        json_string(&out, "cache_dir", cache_dir);
     json_finish(&out);
 }
 
@@ -287,7 +294,14 @@ static outcome transform(job *j)
     if (onnx_path && check_export_path(j, onnx_path) != OUTCOME_DONE)
         return OUTCOME_FAILED;
 
+    char cache_dir[CACHE_DIR_SIZE];
+    outcome checked = compile_flags_check(j, cache_dir);
+    if (checked != OUTCOME_DONE)
+        return checked;
+
     if (job_load(j) != OUTCOME_DONE || job_transform(j) != OUTCOME_DONE)
+        return OUTCOME_FAILED;
+    if (*cache_dir && compile_flags_apply(j) != OUTCOME_DONE)
         return OUTCOME_FAILED;
     if (onnx_path && check(nt_net_export_onnx(j->ws, j->net, NULL, NULL, onnx_path)) != OUTCOME_DONE)
         return OUTCOME_FAILED;
@@ -295,9 +309,9 @@ static outcome transform(job *j)
         return OUTCOME_FAILED;
 
     if (job_wants_json(j))
-        print_cut_as_json(j, path);
+        print_cut_as_json(j, path, cache_dir);
     else
-        print_cut(j, path);
+        print_cut(j, path, cache_dir);
     return OUTCOME_DONE;
 }
 
@@ -306,13 +320,15 @@ const command transform_command = {
     .summary = "Cut a model into partitions, show the cut, and save it",
     .description =
         "Cuts out the ops that each backend supports and fuses them into Onnxifi ops. It shows the "
-        "partitions, and why each other op stays on the host. Without -o or --export-onnx it writes nothing.",
+        "partitions, and why each other op stays on the host. It writes nothing unless a flag asks for it.",
     .examples = "  nettransform transform model.onnx\n"
                 "  nettransform transform model.onnx --block-op Sigmoid,Tanh -o cut.onnx\n"
                 "  nettransform transform net.pb --init init.pb --shape data:32,3,224,224 \\\n"
                 "      --max-batch 32 -o cut.pb\n"
                 "  nettransform transform net.pb --init init.pb --shape data:batch,3,224,224 \\\n"
-                "      --export-onnx net.onnx\n",
+                "      --export-onnx net.onnx\n"
+                "  nettransform transform model.onnx --backend acme --cache-dir programs \\\n"
+                "      --compile-for batch=1 --compile-for batch=8\n",
     .groups = GROUP_MODEL | GROUP_CUT | GROUP_SAVE | GROUP_GENERAL,
     .run = transform,
 };

@@ -26,6 +26,15 @@ const flag flags[FLAG_COUNT] = {
         .name = "--export-onnx", .value = "FILE", .group = GROUP_SAVE,
         .help = "Write the whole net and its weights as a standard ONNX model, with no cut.",
     },
+    [FLAG_COMPILE] = {
+        .name = "--compile", .group = GROUP_SAVE,
+        .help = "Compile the partitions into --cache-dir, and run nothing.",
+    },
+    [FLAG_COMPILE_FOR] = {
+        .name = "--compile-for", .value = "SYMBOL=N,...", .group = GROUP_SAVE,
+        .help = "The same at one set of sizes, for a backend with fixed shapes. A symbol that is left out is "
+                "at its bound. Repeatable.",
+    },
     [FLAG_OUTPUT_DIR] = {
         .name = "--output-dir", .value = "DIR", .group = GROUP_OUTPUTS,
         .help = "Write output_0.npy, output_1.npy and so on, in the order of the net's outputs. "
@@ -86,6 +95,15 @@ const flag flags[FLAG_COUNT] = {
         .name = "--backend", .value = "NAME_OR_PATH", .group = GROUP_CUT | GROUP_BACKEND,
         .help = "A backend to offer ops to, or a plug-in to load for that, in full "
                 "[NEW_NAME=]NAME_OR_PATH[:KEY=VALUE,...]. Repeatable, in order of priority. Default: cpu.",
+    },
+    [FLAG_CACHE_DIR] = {
+        .name = "--cache-dir", .value = "DIR", .group = GROUP_CUT, .option = "program_cache_dir",
+        .help = "Save compiled programs there, and load them from there.",
+    },
+    [FLAG_CACHE_MODE] = {
+        .name = "--cache-mode", .value = "MODE", .group = GROUP_CUT, .option = "program_cache_mode",
+        .help = "auto compiles what that folder lacks, build compiles everything, and load_only fails on a "
+                "miss. Default: auto.",
     },
     [FLAG_THREADS] = {
         .name = "--threads", .value = "N", .group = GROUP_CUT, .option = "threads",

@@ -14,6 +14,7 @@ nettransform_command = executable(
     'command_inspect.c',
     'command_run.c',
     'command_transform.c',
+    'compile_flags.c',
     'console.c',
     'flags.c',
     'help.c',

@@ -58,7 +58,8 @@ enum {
      * shifted. */
     NT_BACKEND_SIGNED_INT8 = 1 << 3,
     /* `compile` only sees graphs whose every size is a constant. Where a net's sizes vary, it is called
-     * during runs, once for each bucket or set of shapes; see docs/backend-shapes.md. Offers stay symbolic. */
+     * during runs, once for each bucket or set of shapes; see docs/backend-shapes.md. Offers stay symbolic.
+     */
     NT_BACKEND_FIXED_SHAPES = 1 << 4,
     /* No value of a call has zero elements. A run in which one would goes to the host backend, and an op that
      * always has one is not offered. */
@@ -133,6 +134,10 @@ typedef struct nt_backend_vtable {
      * is valid only during the call. A value with its NUL fits NT_OPTION_VALUE_SIZE, as `capacity` does. */
     nt_status (*set_option)(void *self, nt_host *host, const char *key, const char *value);
     nt_status (*get_option)(void *self, nt_host *host, const char *key, char *buffer, size_t capacity);
+
+    /* False for one of the backend's options that no saved program depends on, such as a card's number or a
+     * log file. It must always give the same answer. Default: every listed option is part of the key. */
+    bool (*option_is_in_key)(void *self, const char *key);
 } nt_backend_vtable;
 
 #define NT_OPTION_VALUE_SIZE 4096

@@ -9,6 +9,7 @@ typedef struct request {
     nt_host_state *host;
     const nt_graph *graph;
     void **program;
+    nt_digest backend_digest;
 } request;
 
 static bool mode_is(const request *r, const char *mode)
@@ -45,8 +46,19 @@ static nt_status load(const request *r, const nt_cache_entry *entry)
     return NT_OK;
 }
 
+static nt_status check_key_holds(const request *r)
+{
+    nt_digest now;
+    NT_TRY(nt_backend_digest(r->env, r->backend, &now));
+    if (memcmp(&now, &r->backend_digest, sizeof now) == 0)
+        return NT_OK;
+    return nt_fail(NT_ERR_BACKEND, "the target or an option of backend '%s' changed while it compiled",
+                   r->backend->vtable.name);
+}
+
 static nt_status save(const request *r, const nt_cache_entry *entry)
 {
+    NT_TRY(check_key_holds(r));
     void *bytes = NULL;
     size_t size = 0;
     begin_call(r);
@@ -80,11 +92,12 @@ static nt_status compile_and_save(const request *r, const nt_cache_entry *entry)
     return status;
 }
 
-static nt_status go_through_cache(const request *r, nt_arena *arena, const char *folder)
+static nt_status go_through_cache(request *r, nt_arena *arena, const char *folder)
 {
     nt_digest key;
     nt_cache_entry entry;
-    NT_TRY(nt_program_key(r->backend, r->host, r->graph, &key));
+    NT_TRY(nt_backend_digest(r->env, r->backend, &r->backend_digest));
+    NT_TRY(nt_program_key(&r->backend_digest, r->graph, &key));
     NT_TRY(nt_cache_entry_init(&entry, arena, folder, &key));
     if (mode_is(r, "build"))
         return compile_and_save(r, &entry);
@@ -108,7 +121,7 @@ static bool runs_host_ops(const nt_backend *backend)
 nt_status nt_load_or_compile(const nt_env *env, const nt_backend *backend, nt_host_state *host,
                              const nt_graph *graph, void **program)
 {
-    const request r = { env, backend, host, graph, program };
+    request r = { .env = env, .backend = backend, .host = host, .graph = graph, .program = program };
     const char *folder = env->settings.text[NT_OPTION_CACHE_DIR];
     const char *mode = env->settings.text[NT_OPTION_CACHE_MODE];
     if (!mode_is(&r, "auto") && !*folder)

@@ -125,7 +125,14 @@ static nt_status add_value(nt_sha256 *hash, const nt_graph *graph, const nt_valu
     return NT_OK;
 }
 
-/* The op's name and position are only labels. */
+static void add_names(nt_sha256 *hash, const char *const *names, size_t count)
+{
+    add_count(hash, count);
+    for (size_t i = 0; i < count; i++)
+        add_text(hash, names[i]);
+}
+
+/* The op's name and position are only labels, but a program may find its operands by name. */
 static void add_source(nt_sha256 *hash, const nt_net_op *source)
 {
     add_number(hash, source != NULL);
@@ -133,6 +140,8 @@ static void add_source(nt_sha256 *hash, const nt_net_op *source)
         return;
     add_text(hash, source->type);
     add_text(hash, source->domain);
+    add_names(hash, source->inputs, source->n_inputs);
+    add_names(hash, source->outputs, source->n_outputs);
     add_attrs(hash, source->attrs, source->n_attrs);
 }
 
@@ -183,25 +192,59 @@ static nt_status add_graph(nt_sha256 *hash, const nt_graph *graph)
     return NT_OK;
 }
 
-static nt_status add_target(nt_sha256 *hash, const nt_backend *backend, nt_host_state *host)
+static nt_status add_target(nt_sha256 *hash, const nt_backend *backend, nt_host *host)
 {
     const char *target = NULL;
-    nt_host_begin(host, host->env);
-    nt_backend_enter(backend);
-    nt_status status = backend->vtable.target(backend->state, &host->host, &target);
-    if (status == NT_OK && (!target || !*target))
-        status = nt_fail(NT_ERR_BACKEND, "its `target` is empty");
-    if (status == NT_OK)
-        add_text(hash, target);
-    nt_backend_leave(backend);
-    return nt_host_finish(host, backend, status);
+    NT_TRY(backend->vtable.target(backend->state, host, &target));
+    if (!target || !*target)
+        return nt_fail(NT_ERR_BACKEND, "its `target` is empty");
+    add_text(hash, target);
+    return NT_OK;
 }
 
-nt_status nt_program_key(const nt_backend *backend, nt_host_state *host, const nt_graph *graph,
-                         nt_digest *key)
+static bool is_in_key(const nt_backend *backend, const char *key)
+{
+    if (strcmp(key, "*") == 0)
+        return false;
+    return !backend->vtable.option_is_in_key || backend->vtable.option_is_in_key(backend->state, key);
+}
+
+static nt_status add_options(nt_sha256 *hash, const nt_backend *backend, nt_host *host)
+{
+    for (size_t i = 0; backend->vtable.option_at; i++) {
+        const nt_option_info *info = backend->vtable.option_at(backend->state, i);
+        if (!info || !info->key)
+            break;
+        if (!is_in_key(backend, info->key))
+            continue;
+        char value[NT_OPTION_VALUE_SIZE] = "";
+        NT_TRY(backend->vtable.get_option(backend->state, host, info->key, value, sizeof value));
+        add_text(hash, info->key);
+        add_bytes(hash, value, strnlen(value, sizeof value));
+    }
+    return NT_OK;
+}
+
+nt_status nt_backend_digest(const nt_env *env, const nt_backend *backend, nt_digest *digest)
 {
     nt_sha256 hash = nt_sha256_begin();
-    NT_TRY(add_target(&hash, backend, host));
+    nt_host_state state;
+    nt_host_begin(&state, env);
+    pthread_mutex_lock(&env->ctx->backend_options_lock);
+    nt_backend_enter(backend);
+    nt_status status = add_target(&hash, backend, &state.host);
+    if (status == NT_OK)
+        status = add_options(&hash, backend, &state.host);
+    nt_backend_leave(backend);
+    pthread_mutex_unlock(&env->ctx->backend_options_lock);
+    *digest = nt_sha256_finish(&hash);
+    return nt_host_finish(&state, backend, status);
+}
+
+nt_status nt_program_key(const nt_digest *backend, const nt_graph *graph, nt_digest *key)
+{
+    nt_sha256 hash = nt_sha256_begin();
+    nt_sha256_add(&hash, backend, sizeof *backend);
     NT_TRY(add_graph(&hash, graph));
     *key = nt_sha256_finish(&hash);
     return NT_OK;

@@ -5,8 +5,10 @@
 #include "backend/host.h"
 #include "base/sha256.h"
 
-/* Asks the backend for its target, and reads every constant, one at a time. `host` is the graph's. */
-nt_status nt_program_key(const nt_backend *backend, nt_host_state *host, const nt_graph *graph,
-                         nt_digest *key);
+/* Of the backend's target and options, as they are now. */
+nt_status nt_backend_digest(const nt_env *env, const nt_backend *backend, nt_digest *digest);
+
+/* Reads every constant, one at a time. */
+nt_status nt_program_key(const nt_digest *backend, const nt_graph *graph, nt_digest *key);
 
 #endif

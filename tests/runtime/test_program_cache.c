@@ -297,6 +297,26 @@ START_TEST(an_empty_target_is_refused)
     assert_fails(serve(&(use){ .target = "" }).status, NT_ERR_BACKEND, "`target` is empty");
 }
 
+static nt_status change_target(void *self, const nt_graph *graph, void **program)
+{
+    ((test_backend *)self)->target = "test 2.0";
+    *program = (void *)graph;
+    return NT_OK;
+}
+
+START_TEST(a_program_is_not_saved_under_a_stale_key)
+{
+    test_backend backend = { .target = TARGET };
+    fixture *f = begin(&building, &backend);
+    const nt_backend *registered = NULL;
+    assert_ok(nt_backend_find(f->ctx, "test", &registered));
+    ((nt_backend *)registered)->vtable.compile = change_target;
+    assert_fails(try_predictor(f), NT_ERR_BACKEND, "changed while it compiled");
+    fixture_end(f);
+    ck_assert_uint_eq(backend.releases, 1);
+    ck_assert_uint_eq(count_files("*"), 0);
+}
+
 START_TEST(half_of_the_slots_are_refused)
 {
     test_backend backend = { .target = TARGET };
@@ -386,6 +406,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, the_strict_modes_need_a_folder_and_a_backend_that_saves, 0, 2);
     tcase_add_test(tests, a_failure_to_save_warns_a_server_and_stops_a_build);
     tcase_add_test(tests, an_empty_target_is_refused);
+    tcase_add_test(tests, a_program_is_not_saved_under_a_stale_key);
     tcase_add_test(tests, half_of_the_slots_are_refused);
     tcase_add_test(tests, threads_and_processes_share_a_folder);
     tcase_add_loop_test(tests, any_allocation_may_fail, 0, 2);

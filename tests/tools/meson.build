@@ -49,6 +49,11 @@ if get_option('examples')
   program_paths += {'CUSTOM_OP': custom_op_example.full_path()}
 endif
 
+saving_plugin = shared_module('saving', 'saving_plugin.c', name_prefix: '', include_directories: public_include)
+command_suites += 'cache'
+programs += saving_plugin
+program_paths += {'SAVING_PLUGIN': saving_plugin.full_path()}
+
 foreach name : command_suites
   test(
     'command_' + name,
