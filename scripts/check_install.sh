@@ -55,4 +55,7 @@ diff "$stage/shared.txt" "$stage/static.txt"
 
 echo "check-install: the command runs the demo"
 bash "$root/examples/demo.sh" "$command" >/dev/null
+
+echo "check-install: the steps of docs/backends.md lead to a checked plug-in"
+PATH=$prefix/bin:$PATH bash "$root/scripts/check_guide.sh"
 echo "check-install: fine"

@@ -109,6 +109,8 @@ static nt_status add_backend(nt_loader *loader, const char *name, const nt_backe
 
 static nt_status open_plugin(loaded_plugin *p, nt_plugin *plugin)
 {
+    if (nt_plugin_is_cut_short(p->path))
+        return nt_fail(NT_ERR_FORMAT, "it can't be loaded: the file is cut short");
     p->handle = dlopen(p->path, RTLD_NOW | RTLD_LOCAL);
     if (!p->handle)
         return nt_fail(NT_ERR_FORMAT, "it can't be loaded: %s", dlerror());

@@ -2,10 +2,13 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
+#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "backend/plugin_folder.h"
 #include "base/error.h"
@@ -85,4 +88,33 @@ nt_status nt_plugin_find(const char *name_or_path, nt_arena *arena, const char *
     }
     *path = nt_arena_strdup(arena, s.path);
     return *path ? NT_OK : NT_ERR_MEMORY;
+}
+
+static bool lacks_a_segment(int file, uint64_t file_size)
+{
+    ElfW(Ehdr) header;
+    ElfW(Phdr) segment;
+    if (pread(file, &header, sizeof header, 0) != (ssize_t)sizeof header ||
+        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_phentsize != sizeof segment)
+        return false; /* the dynamic linker says what is wrong */
+    for (size_t i = 0; i < header.e_phnum; i++) {
+        off_t at = (off_t)(header.e_phoff + i * sizeof segment);
+        if (pread(file, &segment, sizeof segment, at) != (ssize_t)sizeof segment)
+            return true;
+        if (segment.p_type == PT_LOAD &&
+            (segment.p_offset > file_size || segment.p_filesz > file_size - segment.p_offset))
+            return true;
+    }
+    return false;
+}
+
+bool nt_plugin_is_cut_short(const char *path)
+{
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    struct stat info;
+    bool is_short = fstat(file, &info) == 0 && lacks_a_segment(file, (uint64_t)info.st_size);
+    close(file);
+    return is_short;
 }

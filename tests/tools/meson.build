@@ -41,6 +41,9 @@ endif
 command_suites = ['usage', 'inspect', 'transform', 'run', 'bench', 'bad_input', 'caffe2_habits']
 programs = [nettransform_command]
 program_paths = {'NETTRANSFORM': nettransform_command.full_path()}
+command_suites += 'backends'
+programs += test_plugins['cards']
+program_paths += {'CARDS_PLUGIN': test_plugins['cards'].full_path()}
 if get_option('examples')
   command_suites += 'examples'
   programs += [embed_example, run_plugin_example, dense_plugin, custom_op_example]
