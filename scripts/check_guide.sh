@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Follows docs/backends.md in an empty folder, with the nettransform that PATH and PKG_CONFIG_PATH lead to.
 # It saves the block that starts with /* relu.c */, runs the sh blocks, and looks for the text blocks' lines in the output.
+# The last step installs dense.so beside that library, so check_install.sh calls this on a temporary installation.
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)

@@ -235,6 +235,10 @@ outcome arguments_parse(const char *command_name, unsigned groups, char **words,
             return result;
     }
 
+    if (args->model && !(groups & GROUP_MODEL)) {
+        complain("'%s' takes only flags, not '%s'", command_name, args->model);
+        return OUTCOME_USAGE;
+    }
     if (!args->model && (groups & GROUP_MODEL) && !arguments_have(args, FLAG_HELP)) {
         complain("'%s' needs a MODEL: an ONNX model or a Caffe2 net", command_name);
         return OUTCOME_USAGE;
