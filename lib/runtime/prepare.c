@@ -100,36 +100,79 @@ static nt_status check_needs_no_sizes(const nt_segment *segment)
     return NT_OK;
 }
 
-/* The size stays unknown unless it is a constant, or that of an input of the net. */
-static int64_t size_from_inputs(const nt_schedule *schedule, const nt_frame *frame, nt_dim dim)
+typedef struct given_sizes {
+    const nt_lowered *lowered;
+    const nt_view *const *inputs;
+} given_sizes;
+
+static nt_range narrow_to_given(const void *argument, const char *symbol, nt_range range)
 {
-    const nt_lowered *lowered = schedule->lowered;
-    for (size_t i = 0; !nt_dim_is_constant(dim) && i < lowered->inputs.count; i++) {
-        const nt_type *type = &nt_edge_value(lowered, lowered->inputs.items[i])->type;
-        for (int axis = 0; frame->inputs[i] && axis < type->rank; axis++) {
-            if (nt_dim_equal(type->dims[axis], dim))
-                return frame->inputs[i]->dims[axis];
+    const given_sizes *given = argument;
+    for (size_t i = 0; i < given->lowered->inputs.count; i++) {
+        const nt_type *type = &nt_edge_value(given->lowered, given->lowered->inputs.items[i])->type;
+        for (int axis = 0; given->inputs[i] && axis < type->rank; axis++) {
+            const char *name = nt_dim_symbol_name(type->dims[axis]);
+            if (name && strcmp(name, symbol) == 0)
+                return nt_range_between(given->inputs[i]->dims[axis], given->inputs[i]->dims[axis]);
         }
     }
-    return nt_dim_is_constant(dim) ? dim.value : NT_UNKNOWN;
+    return range;
 }
 
-static nt_status pass_over(nt_arena *arena, const nt_schedule *schedule, const nt_segment *segment,
-                           nt_frame *frame)
+/* False unless the sizes of the net's inputs settle each expression. */
+static bool evaluate(const given_sizes *given, const nt_dim *dims, size_t count, int64_t *numbers)
 {
-    NT_TRY(check_needs_no_sizes(segment));
+    for (size_t i = 0; i < count; i++) {
+        nt_range range = nt_dim_range_if(dims[i], narrow_to_given, given);
+        if (range.least != range.most)
+            return false;
+        numbers[i] = range.least;
+    }
+    return true;
+}
+
+static nt_status keep_elements(nt_arena *arena, const given_sizes *given, const nt_dim *elements,
+                               nt_view *view)
+{
+    int64_t numbers[NT_MAX_TRACKED];
+    if (view->count > NT_MAX_TRACKED || !evaluate(given, elements, view->count, numbers))
+        return NT_OK;
+    view->data = nt_arena_alloc(arena, view->count, sizeof *numbers);
+    for (size_t i = 0; view->data && i < view->count; i++) {
+        if (view->dtype == NT_INT32)
+            ((int32_t *)view->data)[i] = (int32_t)numbers[i];
+        else
+            ((int64_t *)view->data)[i] = numbers[i];
+    }
+    return view->data ? NT_OK : NT_ERR_MEMORY;
+}
+
+/* Adds what the symbolic shapes and tracked elements tell of a result, where no plan has told it. */
+static nt_status infer_result(nt_arena *arena, const given_sizes *given, const nt_edge *edge,
+                              const nt_view **view)
+{
+    const nt_ir_value *value = nt_edge_value(given->lowered, edge);
+    if (!value || !nt_type_is_known(&value->type) || !nt_dtype_is_defined(value->type.dtype))
+        return NT_OK;
+    const nt_type *type = &value->type;
+    int64_t dims[NT_MAX_RANK];
+    if (!*view && evaluate(given, type->dims, (size_t)type->rank, dims))
+        NT_TRY(keep_shape(arena, (nt_view){ .dtype = type->dtype, .rank = type->rank, .dims = dims }, view));
+    if (!*view || (*view)->data || !value->elements)
+        return NT_OK;
+    return keep_elements(arena, given, value->elements, (nt_view *)*view);
+}
+
+static nt_status visit(nt_arena *arena, const nt_schedule *schedule, nt_segment *segment, nt_frame *frame)
+{
+    if (segment->kind == NT_SEGMENT_COMPILED && bind_inputs(segment, frame))
+        NT_TRY(prepare_segment(arena, schedule, segment, frame));
+    else
+        NT_TRY(check_needs_no_sizes(segment));
+    const given_sizes given = { schedule->lowered, frame->inputs };
     for (size_t i = 0; i < segment->region.outputs.count; i++) {
         const nt_edge *edge = segment->region.outputs.items[i];
-        const nt_type *type = &nt_edge_value(schedule->lowered, edge)->type;
-        bool is_known = nt_type_is_known(type) && nt_dtype_is_defined(type->dtype);
-        int64_t dims[NT_MAX_RANK];
-        for (int axis = 0; is_known && axis < type->rank; axis++) {
-            dims[axis] = size_from_inputs(schedule, frame, type->dims[axis]);
-            is_known = dims[axis] != NT_UNKNOWN;
-        }
-        if (is_known)
-            NT_TRY(keep_shape(arena, (nt_view){ .dtype = type->dtype, .rank = type->rank, .dims = dims },
-                              &frame->views[edge->index]));
+        NT_TRY(infer_result(arena, &given, edge, &frame->views[edge->index]));
     }
     return NT_OK;
 }
@@ -144,12 +187,8 @@ nt_status nt_frame_prepare(const nt_schedule *schedule, nt_frame *frame)
     nt_arena arena;
     nt_arena_init(&arena, &schedule->arena.allocator);
     nt_status status = NT_OK;
-    for (size_t i = 0; status == NT_OK && i < schedule->segments.count; i++) {
-        nt_segment *segment = schedule->segments.items[i];
-        status = segment->kind == NT_SEGMENT_COMPILED && bind_inputs(segment, frame)
-                     ? prepare_segment(&arena, schedule, segment, frame)
-                     : pass_over(&arena, schedule, segment, frame);
-    }
+    for (size_t i = 0; status == NT_OK && i < schedule->segments.count; i++)
+        status = visit(&arena, schedule, schedule->segments.items[i], frame);
     for (size_t i = 0; i < lowered->flow.edges.count; i++)
         frame->views[i] = NULL;
     nt_arena_clear(&arena);
