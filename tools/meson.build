@@ -36,3 +36,5 @@ nettransform_command = executable(
   install_rpath: library_from_command / get_option('libdir'),
 )
 meson.override_find_program('nettransform', nettransform_command)
+
+subdir('onnxifi')

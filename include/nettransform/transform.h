@@ -80,6 +80,19 @@ NT_API nt_status nt_shape_hints_add_for_batch(nt_shape_hints *hints, int64_t bat
  */
 NT_API nt_status nt_shape_hints_bound(nt_shape_hints *hints, const char *symbol, int64_t bound);
 
+/* May put a tensor for the weight shape->name into the workspace. */
+typedef nt_status (*nt_weight_supplier)(void *user, const nt_bound_shape *shape);
+
+/* Loads a model as an ONNXIFI client hands it over, once `ws` holds the weights that came with it.
+ *
+ * A NetDef gets a hint for each input that its argument input_shape_info or input_qshape_info describes. A
+ * weight that it lists and `ws` lacks is an error, unless there is a `supply`; one that is still missing
+ * after that call is an input. An ONNX model that Caffe2 made loses the arguments of Caffe2's that ONNX
+ * doesn't have.
+ */
+NT_API nt_status nt_net_load_onnxifi(nt_workspace *ws, const nt_source *model, nt_weight_supplier supply,
+                                     void *user, nt_net **net);
+
 /* Ops that must stay on the host. */
 typedef struct nt_blocklist nt_blocklist;
 

@@ -33,6 +33,14 @@ bool nt_caffe2_is_op_marker(const void *arg); /* any other */
 /* Gives a net that Caffe2 transformed or annotated a hint for each input that it has a shape record for. */
 nt_status nt_caffe2_take_recorded_shapes(nt_reader *r, nt_workspace *ws);
 
+typedef struct nt_onnxifi_load {
+    nt_weight_supplier supply;
+    void *user;
+} nt_onnxifi_load;
+
+/* The same for a net that was embedded in an Onnxifi op; see nt_net_load_onnxifi. */
+nt_status nt_caffe2_take_input_shapes(nt_reader *r, nt_workspace *ws, const nt_onnxifi_load *hand_over);
+
 /* placeholders.c */
 
 /* Sorts what an init net `made` into `weights` and the file's placeholders. Both hold nt_named_tensor. */

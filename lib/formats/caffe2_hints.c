@@ -235,6 +235,15 @@ static nt_status list_shape(survey *s, const char *name, bool is_surely_input, n
     return is_input ? nt_list_push(s->r->scratch, shapes, shape) : NT_OK;
 }
 
+static nt_status put_shapes(nt_reader *r, const nt_list *shapes)
+{
+    if (r->model->max_batch_size == 0)
+        r->model->max_batch_size = nt_implied_batch(r->model, shapes);
+    for (size_t i = 0; i < shapes->count; i++)
+        NT_TRY(nt_model_put_bound_shape(r->model, r->scratch, shapes->items[i]));
+    return NT_OK;
+}
+
 nt_status nt_caffe2_take_recorded_shapes(nt_reader *r, nt_workspace *ws)
 {
     if (r->file->has_markers)
@@ -265,9 +274,48 @@ nt_status nt_caffe2_take_recorded_shapes(nt_reader *r, nt_workspace *ws)
         bool is_surely_input = r->file->init && !nt_name_map_get(&made, name) && !nt_workspace_has(ws, name);
         NT_TRY(list_shape(&s, name, is_surely_input, &shapes));
     }
-    if (r->model->max_batch_size == 0)
-        r->model->max_batch_size = nt_implied_batch(r->model, &shapes);
-    for (size_t i = 0; i < shapes.count; i++)
-        NT_TRY(nt_model_put_bound_shape(r->model, r->scratch, shapes.items[i]));
-    return NT_OK;
+    return put_shapes(r, &shapes);
+}
+
+static nt_status list_handed_over(survey *s, nt_workspace *ws, const nt_onnxifi_load *hand_over,
+                                  const char *name, nt_list *shapes)
+{
+    bool is_weight = nt_name_map_get_bytes(&s->weights, name, strlen(name)) != NULL;
+    if (is_weight && !hand_over->supply)
+        return nt_fail(NT_ERR_NOT_FOUND, "it is listed as a weight, but was not given");
+    const record *found = nt_name_map_get(&s->records, name);
+    if (!found)
+        return NT_OK;
+    nt_bound_shape *shape = NULL;
+    NT_TRY(to_bound_shape(s->r->scratch, found, &shape));
+    nt_status status = found->quantized ? read_quantization(s->r->scratch, found->quantized, shape) : NT_OK;
+    if (status == NT_ERR_MEMORY)
+        return status;
+    if (status != NT_OK)
+        shape->quantization =
+            NULL; /* Caffe2 records one that it doesn't know, and each run gives the real one */
+    if (is_weight)
+        NT_TRY(hand_over->supply(hand_over->user, shape));
+    return nt_workspace_has(ws, name) ? NT_OK : nt_list_push(s->r->scratch, shapes, shape);
+}
+
+nt_status nt_caffe2_take_input_shapes(nt_reader *r, nt_workspace *ws, const nt_onnxifi_load *hand_over)
+{
+    const NtCaffe2__Net *net = (const NtCaffe2__Net *)r->file->message;
+    nt_name_map empty = { .arena = r->scratch };
+    survey s = { r, empty, empty, empty };
+    NT_TRY(note_records(&s, net, "input_shape_info", "input_qshape_info"));
+    NT_TRY(note_weights(&s, net->arg, net->n_arg));
+    for (size_t i = 0; i < r->model->graph.ops.count; i++)
+        forget_invented_quantization(&s, r->model->graph.ops.items[i]);
+
+    nt_list shapes = { 0 };
+    for (size_t i = 0; i < net->n_external_input; i++) {
+        const char *name = net->external_input[i];
+        nt_status status =
+            nt_workspace_has(ws, name) ? NT_OK : list_handed_over(&s, ws, hand_over, name, &shapes);
+        if (status != NT_OK)
+            return nt_error_wrap(status, "'%s'", name);
+    }
+    return put_shapes(r, &shapes);
 }

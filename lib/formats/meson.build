@@ -32,6 +32,7 @@ core_sources += files(
   'npy.c',
   'onnx_container.c',
   'onnx_file.c',
+  'onnx_from_caffe2.c',
   'onnx_read.c',
   'onnx_sparse.c',
   'onnx_tensor.c',

@@ -18,6 +18,7 @@ typedef struct loader {
     nt_input input; /* the source that is being read */
     nt_model *model;
     nt_model_file *file;
+    const nt_onnxifi_load *hand_over; /* set for a model from an ONNXIFI client */
 } loader;
 
 static nt_status naming(const nt_source *source, const char *role, nt_status status)
@@ -42,6 +43,7 @@ static nt_reader start_reading(loader *l)
     reader.model = l->model;
     reader.file = l->file;
     reader.finder = &l->finder;
+    reader.is_handed_over = l->hand_over != NULL;
     return reader;
 }
 
@@ -137,7 +139,9 @@ static nt_status load(loader *l, nt_workspace *ws, const nt_source *model, const
         NT_TRY(naming(init, "init net", read_init(l, init)));
     if (l->model->format == NT_FORMAT_CAFFE2) {
         nt_reader reader = start_reading(l);
-        NT_TRY(naming(model, "model", nt_caffe2_take_recorded_shapes(&reader, ws)));
+        NT_TRY(naming(model, "model",
+                      l->hand_over ? nt_caffe2_take_input_shapes(&reader, ws, l->hand_over)
+                                   : nt_caffe2_take_recorded_shapes(&reader, ws)));
     }
 
     /* The workspace changes last, when nothing else can fail. */
@@ -152,10 +156,10 @@ static nt_status load(loader *l, nt_workspace *ws, const nt_source *model, const
     return NT_OK;
 }
 
-static nt_status run_loader(nt_workspace *ws, const nt_source *model, const nt_source *init,
-                            nt_data_finder finder, const nt_options *options, nt_net **net)
+static nt_status run_loader(nt_workspace *ws, const nt_source *model, const nt_source *init, loader l,
+                            const nt_options *options, nt_net **net)
 {
-    loader l = { .ctx = nt_workspace_context(ws), .finder = finder };
+    l.ctx = nt_workspace_context(ws);
     nt_arena_init(&l.scratch, &l.ctx->allocator);
     nt_status status = load(&l, ws, model, init, options, net);
     nt_input_close(&l.input);
@@ -172,7 +176,7 @@ nt_status nt_net_load_from(nt_workspace *ws, const nt_source *model, const nt_so
     *net = NULL;
     NT_REQUIRE(ws);
     NT_REQUIRE(model);
-    return run_loader(ws, model, init, (nt_data_finder){ 0 }, options, net);
+    return run_loader(ws, model, init, (loader){ 0 }, options, net);
 }
 
 nt_status nt_net_load_resolving(nt_workspace *ws, const nt_source *model, nt_data_resolver resolve,
@@ -183,7 +187,19 @@ nt_status nt_net_load_resolving(nt_workspace *ws, const nt_source *model, nt_dat
     NT_REQUIRE(ws);
     NT_REQUIRE(model);
     NT_REQUIRE(resolve);
-    return run_loader(ws, model, NULL, (nt_data_finder){ .resolve = resolve, .user = user }, options, net);
+    return run_loader(ws, model, NULL, (loader){ .finder = { .resolve = resolve, .user = user } }, options,
+                      net);
+}
+
+nt_status nt_net_load_onnxifi(nt_workspace *ws, const nt_source *model, nt_weight_supplier supply, void *user,
+                              nt_net **net)
+{
+    NT_REQUIRE(net);
+    *net = NULL;
+    NT_REQUIRE(ws);
+    NT_REQUIRE(model);
+    nt_onnxifi_load hand_over = { supply, user };
+    return run_loader(ws, model, NULL, (loader){ .hand_over = &hand_over }, NULL, net);
 }
 
 nt_status nt_net_load(nt_workspace *ws, const char *path, nt_net **net)

@@ -77,4 +77,10 @@ nt_status nt_onnx_write_nodes(nt_writer *w, const nt_net_graph *graph, nt_list *
 /* Whether an op at any depth is of that domain. An Onnxifi op itself is of none. */
 bool nt_onnx_graph_uses_domain(const nt_net_graph *graph, const char *domain);
 
+/* onnx_from_caffe2.c */
+
+/* Edits a model that Caffe2's ONNXIFI transform made, so that it keeps ONNX's rules. Leaves any other alone.
+ */
+void nt_onnx_forgive_caffe2(const NtOnnx__Model *message);
+
 #endif

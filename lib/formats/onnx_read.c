@@ -440,6 +440,8 @@ nt_status nt_onnx_read(nt_reader *r, nt_bytes bytes)
     if (message->n_opset_import == 0 && message->ir_version >= NT_IR_WITH_OPSETS)
         return nt_fail(NT_ERR_FORMAT, "the ONNX model imports no opset; is the file truncated?");
 
+    if (r->is_handed_over)
+        nt_onnx_forgive_caffe2(message);
     NT_TRY(read_markers(r, message));
     NT_TRY(read_main_graph(r, message));
     NT_TRY(check_training(r, message));

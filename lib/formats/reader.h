@@ -25,7 +25,8 @@ typedef struct nt_reader {
     nt_name_map
         *uncalled; /* the functions of ONNX cuts that no node has called yet; NULL where none may be */
     const nt_data_finder *finder;
-    size_t dense_bytes; /* of the sparse tensors that it has read */
+    size_t dense_bytes;  /* of the sparse tensors that it has read */
+    bool is_handed_over; /* by an ONNXIFI client */
 } nt_reader;
 
 /* `mapping` may be NULL, and then all is copied. */
