@@ -230,6 +230,29 @@ START_TEST(an_op_that_is_always_empty_is_not_offered)
     ck_assert_uint_eq(backend.offers, 0);
 }
 
+static nt_status take_any(test_backend *self, const nt_offer *offer)
+{
+    (void)self;
+    (void)offer;
+    return NT_OK;
+}
+
+START_TEST(a_foreign_op_must_be_sized_before_it_runs)
+{
+    begin(NT_BACKEND_NO_EMPTY_TENSORS | NT_BACKEND_FIXED_SHAPES, "n,2");
+    backend.on_offer = take_any;
+    add_op(f, "y = Mystery(x)");
+    assert_ok(nt_shape_hints_parse(f->hints, _i ? "y:n,3" : "y:m,3"));
+    finish("y");
+    if (_i) {
+        ck_assert_int_eq(nt_tensor_view(run_rows(3)[0])->dims[0], 3);
+        ck_assert_int_eq(rows_seen, 3);
+        assert_fails(prepare_rows(0), NT_ERR_UNSUPPORTED, "the host can't run op 0 (Mystery)");
+    } else {
+        assert_contains(placement_of(f, 0)->reason, "only a run tells that of 'y'");
+    }
+}
+
 START_TEST(any_allocation_of_a_first_run_may_fail)
 {
     begin(NT_BACKEND_NO_EMPTY_TENSORS | NT_BACKEND_FIXED_SHAPES, "n,2");
@@ -275,5 +298,6 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_run_with_an_empty_value_goes_to_the_host, 0, 2);
     tcase_add_test(tests, an_op_that_is_always_empty_is_not_offered);
     tcase_add_loop_test(tests, any_allocation_of_a_first_run_may_fail, 0, 4);
+    tcase_add_loop_test(tests, a_foreign_op_must_be_sized_before_it_runs, 0, 2);
     return suite;
 }

@@ -258,6 +258,21 @@ START_TEST(a_warm_signed_run_allocates_nothing)
     assert_pair(nt_tensor_view(output.tensor)->quantization, 0.25F, 200);
 }
 
+START_TEST(padding_keeps_a_quantized_result_and_its_pair)
+{
+    begin(flags_at(_i) | NT_BACKEND_FIXED_SHAPES);
+    set_option(f, "shape_buckets", "4");
+    add_quantized_input("x", "n,2,uint8", PAIR(0.5F, 14));
+    add_op(f, "real = Int8Dequantize(x)");
+    add_op(f, "y = Int8Quantize(real) Y_scale=0.25 Y_zero_point=200");
+    add_outputs(f, "y");
+    transform(f);
+    nt_tensor *y = RUN(f, sample(NULL))[0];
+    ck_assert_int_eq(backend.graphs[0]->inputs[0]->dims[0], 4);
+    assert_tensor(y, "1,2,uint8", BYTES(204, 196));
+    assert_pair(nt_tensor_view(y)->quantization, 0.25F, 200);
+}
+
 START_TEST(any_allocation_of_a_signed_predictor_may_fail)
 {
     begin(NT_BACKEND_SIGNED_INT8);
@@ -343,5 +358,6 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_quantized_weight_may_be_computed);
     tcase_add_loop_test(tests, a_uint64_that_overflows_int64_fails_a_run, 0, NT_COUNT_OF(int64_readers));
     tcase_add_test(tests, a_uint64_weight_is_saved_as_int64_if_it_fits);
+    tcase_add_loop_test(tests, padding_keeps_a_quantized_result_and_its_pair, 0, 2);
     return suite;
 }
