@@ -6,9 +6,14 @@
 
 enum {
     NT_CASE_CAFFE2 = 1 << 0,
-    NT_CASE_CHAINS = 1 << 1,   /* its result can stand in for its first operand */
-    NT_CASE_ROUNDS = 1 << 2,   /* its 8-bit results are rounded, and may be off by one */
-    NT_CASE_NOT_EMPTY = 1 << 3 /* it means nothing for an empty batch */
+    NT_CASE_CHAINS = 1 << 1,     /* its result can stand in for its first operand */
+    NT_CASE_ROUNDS = 1 << 2,     /* its 8-bit results are rounded, and may be off by one */
+    NT_CASE_NOT_EMPTY = 1 << 3,  /* it means nothing for an empty batch */
+    NT_CASE_NOT_FINITE = 1 << 4, /* its floats include infinities and NaN */
+
+    /* Its operands are quantized: marked so in Caffe2, and in ONNX dequantized ahead of the op, whose result
+     * is quantized. */
+    NT_CASE_QUANTIZED = 1 << 5
 };
 
 /* `text` lists the op's operands and attributes, between spaces:

@@ -87,6 +87,8 @@ static bool has_operand(const nt_form *form, size_t from, bool is_weight)
 /* Whether the layout makes a net of the form that is valid, and unlike the first layout's. */
 static bool suits(const nt_layout *layout, const nt_form *form)
 {
+    if (layout->wiring != NT_WIRING_PLAIN && (form->source->flags & NT_CASE_QUANTIZED))
+        return false;
     switch (layout->wiring) {
     case NT_WIRING_WEIGHTS:
         return !form->operands[0].is_weight && has_operand(form, 1, false);

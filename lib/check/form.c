@@ -99,6 +99,7 @@ static nt_status read_operand(char *word, nt_form *form)
         operand->n_elements = read_list(rest, operand->elements);
     operand->low = range[0];
     operand->high = range[1];
+    operand->is_not_finite = form->source->flags & NT_CASE_NOT_FINITE;
     return NT_OK;
 }
 

@@ -18,6 +18,7 @@ typedef struct nt_form_operand {
     int64_t dims[NT_FORM_MAX_ITEMS]; /* -1 - i for symbol i */
     double low;
     double high;
+    bool is_not_finite;
     double elements[NT_FORM_MAX_ITEMS];
     size_t n_elements; /* 0 unless it is a constant */
 } nt_form_operand;

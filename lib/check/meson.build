@@ -4,4 +4,5 @@ core_sources += files(
   'form.c',
   'sample.c',
   'trial.c',
+  'trial_net.c',
 )

@@ -48,6 +48,9 @@ static double draw(const nt_form_operand *operand, uint64_t *random)
     double fraction = next_fraction(random);
     if (operand->dtype == NT_BOOL)
         return fraction < 0.5;
+    static const double not_finite[] = { INFINITY, -INFINITY, NAN };
+    if (nt_dtype_in(operand->dtype, NT_FLOATS) && operand->is_not_finite && fraction < 0.3)
+        return not_finite[(int)(fraction * 10) % 3];
     if (nt_dtype_in(operand->dtype, NT_FLOATS))
         return operand->low + fraction * (operand->high - operand->low);
     double low = nt_dtype_in(operand->dtype, NT_UNSIGNED) ? fmax(operand->low, 0) : operand->low;

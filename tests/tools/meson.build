@@ -39,6 +39,7 @@ if not get_option('tools')
 endif
 
 command_suites = ['usage', 'inspect', 'transform', 'run', 'bench', 'bad_input', 'caffe2_habits']
+command_suites += 'check_backend'
 programs = [nettransform_command]
 program_paths = {'NETTRANSFORM': nettransform_command.full_path()}
 command_suites += 'backends'

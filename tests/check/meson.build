@@ -1,0 +1,1 @@
+test_programs += {'check_backend': files('test_check_backend.c')}
