@@ -27,7 +27,7 @@ typedef struct nt_offer {
     nt_format format; /* of `source` */
 } nt_offer;
 
-/* One run of one program. Valid only during `run`. */
+/* One run of one program. Valid only during `run`, or from `start` until it is completed. */
 typedef struct nt_call {
     size_t struct_size;
     nt_host *host;
@@ -40,8 +40,9 @@ typedef struct nt_call {
     const nt_view *const *outputs; /* as graph->outputs, allocated; they overlap nothing */
     const nt_view *const *values;  /* as graph->values, with NT_BACKEND_HOST_VALUES; else NULL */
     void *plan;                    /* from `prepare` */
-    void *scratch; /* as many bytes as `prepare` asked for, aligned to 64, for this call alone */
-    void *user;    /* from the run's options */
+    void *scratch;        /* as many bytes as `prepare` asked for, aligned to 64, for this call alone */
+    void *user;           /* from the run's options */
+    void *scratch_buffer; /* on the device, of `scratch_buffer_bytes`, for this call alone; or NULL */
 } nt_call;
 
 enum {
@@ -138,6 +139,30 @@ typedef struct nt_backend_vtable {
     /* False for one of the backend's options that no saved program depends on, such as a card's number or a
      * log file. It must always give the same answer. Default: every listed option is part of the key. */
     bool (*option_is_in_key)(void *self, const char *key);
+
+    /* Device memory (device.h): give all four or none. Every input and output of a call is then a device
+     * view, whose `data` is a buffer. A buffer is any handle but NULL, and `bytes` is never 0. A transfer
+     * covers the start of the buffer, and is done with `data` when it returns. `host` serves only to fail,
+     * allocate and free. A buffer is freed once no call uses it, and before `destroy`.
+     * NT_BACKEND_ONE_AT_A_TIME covers all four. Default: calls are in host memory. */
+    nt_status (*allocate_buffer)(void *self, nt_host *host, size_t bytes, void **buffer);
+    void (*free_buffer)(void *self, void *buffer);
+    nt_status (*upload)(void *self, nt_host *host, void *buffer, const void *data, size_t bytes);
+    nt_status (*download)(void *self, nt_host *host, void *buffer, void *data, size_t bytes);
+
+    /* The size of call->scratch_buffer for a plan, asked once, just after `prepare`. It needs that, and
+     * device memory. Default: 0. */
+    size_t (*scratch_buffer_bytes)(void *self, void *program, void *plan);
+
+    /* Takes the place of `run`, which may then be NULL. After NT_OK the backend owes one nt_call_complete
+     * (device.h), and after a failure none. The call and its memory stay valid until then, and
+     * NT_BACKEND_ONE_AT_A_TIME holds until then. Default: `run`. */
+    nt_status (*start)(void *self, void *program, nt_call *call);
+
+    /* Asks a started call to complete soon, as its run has timed out or been cancelled. It comes at most
+     * once, on the thread that called `start`, and may find the call completing or just completed. It needs
+     * `start`. Default: the core waits for the call to end by itself. */
+    void (*stop)(void *self, void *program, nt_call *call);
 } nt_backend_vtable;
 
 #define NT_OPTION_VALUE_SIZE 4096
@@ -198,6 +223,8 @@ typedef struct nt_host_api {
                              const char *tag);
     nt_status (*serialize)(const nt_graph *graph, uint64_t flags, const struct nt_serialized **model);
     void (*release_serialized)(const struct nt_serialized *model);
+    nt_status (*value_buffer)(const nt_graph *graph, const nt_value *value, void **buffer);
+    void (*call_complete)(nt_call *call, nt_status status);
 } nt_host_api;
 
 struct nt_host {

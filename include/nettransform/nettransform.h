@@ -15,6 +15,7 @@
 #include "check.h"
 #include "context.h"
 #include "custom_op.h"
+#include "device.h"
 #include "graph.h"
 #include "groups.h"
 #include "net.h"

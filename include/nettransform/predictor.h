@@ -51,11 +51,17 @@ NT_API nt_status nt_cancel_create(nt_context *ctx, nt_cancel **cancel);
 NT_API void nt_cancel_request(nt_cancel *cancel);
 NT_API void nt_cancel_release(nt_cancel *cancel);
 
+enum {
+    /* An output whose tensor is NULL gets a device tensor (device.h) if it is computed in device memory. */
+    NT_RUN_KEEP_ON_DEVICE = 1 << 0
+};
+
 typedef struct nt_run_options {
     size_t struct_size;
     int64_t timeout_us; /* from the start of the call; 0 for the option `timeout`. Checked between kernels */
     const nt_cancel *cancel; /* must outlive the call */
     void *user;              /* handed to backends */
+    uint64_t flags;
 } nt_run_options;
 
 /* Runs the net. Every input that the net reads must be given; `outputs` may ask for any of the outputs.
@@ -64,7 +70,8 @@ typedef struct nt_run_options {
  * An output whose tensor is NULL gets a new one, which the caller releases. One that has a tensor is written
  * there, and that tensor takes the result's type and shape: it grows if the library owns its memory, and must
  * be large enough otherwise. It may not overlap an input. If the run fails, NULL outputs stay NULL and the
- * others hold unspecified values. Once this returns, nothing touches the caller's memory. */
+ * others hold unspecified values. Once this returns, nothing touches the caller's memory. Any of the tensors
+ * may be in device memory (device.h). */
 NT_API nt_status nt_predictor_run(nt_predictor *predictor, const nt_binding *inputs, size_t n_inputs,
                                   nt_binding *outputs, size_t n_outputs, const nt_run_options *options);
 

@@ -1,6 +1,8 @@
 #include "backend/host.h"
 
+#include "backend/async.h"
 #include "backend/blocks.h"
+#include "backend/device_weights.h"
 #include "backend/offer.h"
 #include "backend/run.h"
 #include "backend/serialize.h"
@@ -83,6 +85,11 @@ static void value_data_done(const nt_graph *graph, const nt_value *value)
     nt_subgraph_unpin(nt_subgraph_of(graph), value);
 }
 
+static nt_status value_buffer(const nt_graph *graph, const nt_value *value, void **buffer)
+{
+    return relay(graph->host, nt_device_weight(nt_subgraph_of(graph), value, buffer));
+}
+
 static nt_status offer_neighbour(const nt_offer *offer, const nt_value *value, int64_t reader,
                                  const nt_offer **neighbour)
 {
@@ -129,6 +136,8 @@ static const nt_host_api api = {
     .plan_blocks = plan_blocks,
     .value_data = value_data,
     .value_data_done = value_data_done,
+    .value_buffer = value_buffer,
+    .call_complete = nt_async_complete,
     .offer_neighbour = offer_neighbour,
     .claim_group = claim_group,
     .serialize = serialize,

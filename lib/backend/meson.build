@@ -1,8 +1,11 @@
 core_sources += files(
+  'async.c',
   'blocks.c',
   'bodies.c',
   'cache_entry.c',
   'claims.c',
+  'device.c',
+  'device_weights.c',
   'host.c',
   'host_values.c',
   'offer.c',

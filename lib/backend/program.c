@@ -1,6 +1,9 @@
 #include "backend/program.h"
 
+#include "backend/async.h"
 #include "backend/blocks.h"
+#include "backend/device.h"
+#include "backend/device_weights.h"
 #include "backend/host_values.h"
 #include "backend/program_cache.h"
 #include "backend/shape_needs.h"
@@ -29,6 +32,7 @@ struct nt_plan {
     nt_host_values values;
     nt_signed_plan signed_inputs;
     size_t scratch_bytes;
+    size_t scratch_buffer_bytes;
     void *prepared;
     bool is_prepared;
     nt_host_state host;
@@ -42,6 +46,7 @@ static bool wants_host_values(const nt_program *program)
 static nt_status compile(nt_program *program, const nt_env *env)
 {
     const nt_backend *backend = program->backend;
+    NT_TRY(nt_device_weights_begin(&program->arena, program->subgraph, backend));
     program->is_deciding = nt_find_deciding_values(&program->arena, program->subgraph);
     if (!program->is_deciding)
         return NT_ERR_MEMORY;
@@ -154,6 +159,9 @@ static nt_status prepare_on_backend(nt_plan *plan)
     nt_backend_enter(backend);
     nt_status status = backend->vtable.prepare(backend->state, program->compiled, &plan->subgraph->graph,
                                                &plan->prepared, &bytes);
+    if (status == NT_OK && backend->vtable.scratch_buffer_bytes)
+        plan->scratch_buffer_bytes =
+            backend->vtable.scratch_buffer_bytes(backend->state, program->compiled, plan->prepared);
     nt_backend_leave(backend);
     plan->is_prepared = status == NT_OK;
     NT_TRY(nt_host_finish(&plan->host, backend, status));
@@ -218,9 +226,19 @@ const nt_subgraph *nt_plan_graph(const nt_plan *plan)
     return plan->subgraph;
 }
 
+const nt_backend *nt_plan_backend(const nt_plan *plan)
+{
+    return plan->program->backend;
+}
+
 size_t nt_plan_scratch_bytes(const nt_plan *plan)
 {
     return plan->scratch_bytes;
+}
+
+size_t nt_plan_scratch_buffer_bytes(const nt_plan *plan)
+{
+    return plan->scratch_buffer_bytes;
 }
 
 /* One of unknown rank is left empty, until the backend allocates it. */
@@ -228,8 +246,8 @@ static nt_status size_output(const nt_value *value, nt_tensor *tensor)
 {
     nt_status status =
         value->rank == NT_UNKNOWN
-            ? nt_tensor_resize(tensor, value->dtype ? value->dtype : NT_UINT8, 1, &(int64_t){ 0 })
-            : nt_tensor_resize(tensor, value->dtype, value->rank, value->dims);
+            ? nt_device_resize(tensor, value->dtype ? value->dtype : NT_UINT8, 1, &(int64_t){ 0 })
+            : nt_device_resize(tensor, value->dtype, value->rank, value->dims);
     if (status == NT_OK && value->quantization)
         status = nt_tensor_set_quantization(tensor, value->quantization);
     return status == NT_OK ? NT_OK : nt_error_wrap(status, "output '%s'", value->name);
@@ -246,6 +264,7 @@ nt_status nt_plan_run(const nt_plan *plan, const nt_run *run, const nt_view *con
 
     nt_call_state state; /* not zeroed, as its message is long and this is the hot path */
     state.run = run;
+    state.completion = NULL;
     state.call = (nt_call){ .struct_size = sizeof(nt_call),
                             .host = &state.host.host,
                             .graph = graph,
@@ -253,7 +272,8 @@ nt_status nt_plan_run(const nt_plan *plan, const nt_run *run, const nt_view *con
                             .outputs = outputs,
                             .plan = plan->prepared,
                             .scratch = scratch,
-                            .user = run->user };
+                            .user = run->user,
+                            .scratch_buffer = run->scratch_buffer };
     if (program->subgraph->is_shifted)
         nt_signed_shift_inputs(&plan->signed_inputs, &state.call);
     if (wants_host_values(program))
@@ -263,7 +283,8 @@ nt_status nt_plan_run(const nt_plan *plan, const nt_run *run, const nt_view *con
     nt_backend_enter(backend);
     nt_status status = nt_run_check(run); /* after the wait for its turn */
     if (status == NT_OK)
-        status = backend->vtable.run(backend->state, program->compiled, &state.call);
+        status = backend->vtable.start ? nt_async_run(backend, program->compiled, &state)
+                                       : backend->vtable.run(backend->state, program->compiled, &state.call);
     nt_backend_leave(backend);
     if (program->subgraph->is_shifted)
         nt_signed_restore_outputs(&state.call);

@@ -29,7 +29,9 @@ nt_status nt_plan_prepare(const nt_program *program, const nt_view *const *input
 void nt_plan_release(nt_plan *plan);
 
 const nt_subgraph *nt_plan_graph(const nt_plan *plan);
+const nt_backend *nt_plan_backend(const nt_plan *plan);
 size_t nt_plan_scratch_bytes(const nt_plan *plan);
+size_t nt_plan_scratch_buffer_bytes(const nt_plan *plan); /* on the device */
 
 /* `outputs` are the views of tensors, which it resizes. */
 nt_status nt_plan_run(const nt_plan *plan, const nt_run *run, const nt_view *const *inputs,

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "backend/device.h"
 #include "backend/options.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -50,12 +51,13 @@ static nt_status check_vtable(const nt_backend_vtable *vtable)
 {
     NT_TRY(nt_check_backend_name(vtable->name));
     NT_TRY(nt_check_option_slots(vtable));
-    if (!vtable->supports || !vtable->compile || !vtable->run || !vtable->release)
+    if (!vtable->supports || !vtable->compile || (!vtable->run && !vtable->start) || !vtable->release)
         return nt_fail(NT_ERR_ARGUMENT,
                        "backend '%s' needs all of `supports`, `compile`, `run` and `release`", vtable->name);
     if (!vtable->target != !vtable->save || !vtable->save != !vtable->load)
         return nt_fail(NT_ERR_ARGUMENT, "backend '%s' needs all of `target`, `save` and `load`, or none",
                        vtable->name);
+    NT_TRY(nt_device_check_vtable(vtable));
     if (vtable->core_version == 0)
         return nt_fail(NT_ERR_ARGUMENT, "backend '%s' must set `core_version` to NT_CORE_VERSION",
                        vtable->name);
@@ -90,11 +92,24 @@ static const nt_backend *find_clash(nt_context *ctx, const nt_backend *chain)
     return NULL;
 }
 
+/* The context is locked. */
+static void number_chain(nt_context *ctx, nt_backend *chain)
+{
+    int32_t number = 0;
+    for (const nt_backend *earlier = ctx->backends; earlier; earlier = earlier->next)
+        number++;
+    for (; chain; chain = chain->next) {
+        chain->ctx = ctx;
+        chain->number = number++;
+    }
+}
+
 nt_status nt_backends_append(nt_context *ctx, nt_backend *chain)
 {
     pthread_mutex_lock(&ctx->lock);
     const nt_backend *clash = find_clash(ctx, chain);
     if (!clash) {
+        number_chain(ctx, chain);
         *link_to(ctx, chain->vtable.name) = chain;
         ctx->destroy_backends = destroy_backends;
     }

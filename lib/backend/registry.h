@@ -15,6 +15,8 @@ typedef struct nt_backend {
     void *state;
     pthread_mutex_t *lock; /* NULL unless it takes one call at a time */
     nt_backend_info info;
+    nt_context *ctx;
+    int32_t number; /* its place in the context, and the `device` of its nt_location */
 } nt_backend;
 
 /* The plain kernels as a backend. It is in no context. */

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "backend/device.h"
 #include "backend/subgraph.h"
 #include "ops/op.h"
 
@@ -46,12 +47,16 @@ nt_status nt_run_begin(const nt_run_options *options, int64_t default_timeout_us
         NT_TRY(nt_copy_sized_struct(&given, sizeof given, options, LEAST_OPTIONS_SIZE, "nt_run_options"));
     if (given.timeout_us < 0)
         return nt_fail(NT_ERR_ARGUMENT, "timeout_us is %" PRId64 ", but can't be negative", given.timeout_us);
+    if (given.flags & ~(uint64_t)NT_RUN_KEEP_ON_DEVICE)
+        return nt_fail(NT_ERR_UNSUPPORTED, "the run has flags that this library doesn't know: 0x%" PRIx64,
+                       given.flags & ~(uint64_t)NT_RUN_KEEP_ON_DEVICE);
     if (given.timeout_us == 0)
         given.timeout_us = default_timeout_us;
     *run = (nt_run){ .timeout_us = given.timeout_us,
                      .start_ns = given.timeout_us > 0 ? nt_now_ns() : 0,
                      .cancel = given.cancel,
-                     .user = given.user };
+                     .user = given.user,
+                     .flags = given.flags };
     return NT_OK;
 }
 
@@ -65,6 +70,15 @@ nt_status nt_run_check(const nt_run *run)
     return NT_OK;
 }
 
+static bool are_on_host(const nt_view *const *views, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (views[i] && !nt_view_is_on(views[i], NULL))
+            return false;
+    }
+    return true;
+}
+
 nt_status nt_run_reference(nt_call *call, const nt_node *node, const nt_view *const *inputs,
                            const nt_view *const *outputs)
 {
@@ -73,6 +87,8 @@ nt_status nt_run_reference(nt_call *call, const nt_node *node, const nt_view *co
     const nt_ir_node *sized = nt_subgraph_of(call->graph)->nodes.items[node->index];
     if (!sized->op)
         return nt_fail(NT_ERR_UNSUPPORTED, "%s has no reference kernel", sized->op_name);
+    if (!are_on_host(inputs, sized->n_inputs) || !are_on_host(outputs, sized->n_outputs))
+        return nt_fail(NT_ERR_ARGUMENT, "nt_call_reference needs views in host memory");
     nt_status status = sized->op->reference(
         &(nt_kernel_call){ .attrs = sized->attrs,
                            .n_attrs = sized->n_attrs,
@@ -96,6 +112,6 @@ nt_status nt_run_allocate_output(nt_call *call, size_t index, nt_dtype dtype, in
     if (output->dtype != NT_UNDEFINED && output->dtype != dtype)
         return nt_fail(NT_ERR_SHAPE, "output '%s' was allocated as %s, but is %s", output->name,
                        nt_dtype_name(dtype), nt_dtype_name(output->dtype));
-    nt_status status = nt_tensor_resize((nt_tensor *)call->outputs[index], dtype, rank, dims);
+    nt_status status = nt_device_resize_entered((nt_tensor *)call->outputs[index], dtype, rank, dims);
     return status == NT_OK ? NT_OK : nt_error_wrap(status, "output '%s'", output->name);
 }

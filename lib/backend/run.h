@@ -11,6 +11,8 @@ typedef struct nt_run {
     int64_t start_ns;
     const nt_cancel *cancel;
     void *user;
+    uint64_t flags;
+    void *scratch_buffer; /* for the call at hand, if its plan asked for one */
 } nt_run;
 
 /* Starts the clock. `options` may be NULL. */
@@ -23,6 +25,7 @@ nt_status nt_run_check(const nt_run *run);
 typedef struct nt_call_state {
     nt_call call; /* first, so that it leads back here */
     const nt_run *run;
+    struct nt_completion *completion; /* NULL unless it was started */
     nt_host_state host;
 } nt_call_state;
 

@@ -301,10 +301,16 @@ static bool is_constant_of(const nt_subgraph *subgraph, const nt_value *value)
            (subgraph->graph.values[value->index] == value || compiled->values[value->index] == value);
 }
 
-nt_status nt_subgraph_pin(const nt_subgraph *subgraph, const nt_value *value, const nt_view **view)
+nt_status nt_subgraph_check_constant(const nt_subgraph *subgraph, const nt_value *value)
 {
     if (!is_constant_of(subgraph, value))
         return nt_fail(NT_ERR_ARGUMENT, "'%s' is not a constant of this graph", value ? value->name : "");
+    return NT_OK;
+}
+
+nt_status nt_subgraph_pin(const nt_subgraph *subgraph, const nt_value *value, const nt_view **view)
+{
+    NT_TRY(nt_subgraph_check_constant(subgraph, value));
     NT_TRY(nt_ir_value_pin(subgraph->compiled->values.items[value->index], view));
     subgraph->compiled->pins[value->index]++;
     return NT_OK;

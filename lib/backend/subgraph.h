@@ -25,6 +25,7 @@ typedef struct nt_subgraph {
     nt_region region;                   /* what it was made from, in the compiled one */
     atomic_size_t *pins;                /* as graph.values, in the compiled one */
     const bool *is_shifted;             /* likewise; NULL unless NT_BACKEND_SIGNED_INT8 has changed a value */
+    struct nt_device_weights *device_weights; /* likewise; NULL unless its backend has device memory */
 } nt_subgraph;
 
 /* It lives in `arena`, and gives up its pins when that is cleared. The lowered net must outlive it. */
@@ -45,6 +46,8 @@ static inline const nt_subgraph *nt_subgraph_of(const nt_graph *graph)
 {
     return (const nt_subgraph *)graph;
 }
+
+nt_status nt_subgraph_check_constant(const nt_subgraph *subgraph, const nt_value *value);
 
 /* As nt_value_data and nt_value_data_done. */
 nt_status nt_subgraph_pin(const nt_subgraph *subgraph, const nt_value *value, const nt_view **view);

@@ -218,7 +218,7 @@ static void remove_pin(nt_ir_value *value)
     value->readable = NULL;
 }
 
-static nt_ir_value *holder_of(nt_ir_value *value)
+nt_ir_value *nt_ir_value_holder(nt_ir_value *value)
 {
     while (value->origin)
         value = value->origin;
@@ -227,7 +227,7 @@ static nt_ir_value *holder_of(nt_ir_value *value)
 
 nt_status nt_ir_value_pin(nt_ir_value *value, const nt_view **view)
 {
-    nt_ir_value *holder = holder_of(value);
+    nt_ir_value *holder = nt_ir_value_holder(value);
     pthread_mutex_lock(&holder->graph->lock);
     nt_status status = add_pin(holder, view);
     pthread_mutex_unlock(&holder->graph->lock);
@@ -236,7 +236,7 @@ nt_status nt_ir_value_pin(nt_ir_value *value, const nt_view **view)
 
 void nt_ir_value_unpin(nt_ir_value *value)
 {
-    nt_ir_value *holder = holder_of(value);
+    nt_ir_value *holder = nt_ir_value_holder(value);
     pthread_mutex_lock(&holder->graph->lock);
     remove_pin(holder);
     pthread_mutex_unlock(&holder->graph->lock);
@@ -244,13 +244,13 @@ void nt_ir_value_unpin(nt_ir_value *value)
 
 nt_status nt_ir_value_pin_locked(nt_ir_value *value, const nt_view **view)
 {
-    nt_ir_value *holder = holder_of(value);
+    nt_ir_value *holder = nt_ir_value_holder(value);
     return holder->graph == value->graph ? add_pin(holder, view) : nt_ir_value_pin(holder, view);
 }
 
 void nt_ir_value_unpin_locked(nt_ir_value *value)
 {
-    nt_ir_value *holder = holder_of(value);
+    nt_ir_value *holder = nt_ir_value_holder(value);
     if (holder->graph == value->graph)
         remove_pin(holder);
     else

@@ -42,6 +42,7 @@ typedef struct nt_ir_value {
     struct nt_ir_value *origin; /* or the constant of another graph that this one stands for */
     nt_tensor *readable;
     size_t pins;
+    struct nt_upload *uploads; /* its copies in device memory */
 } nt_ir_value;
 
 struct nt_ir_node {
@@ -112,7 +113,10 @@ void nt_ir_value_stand_for(nt_ir_value *value, nt_ir_value *origin);
 nt_status nt_ir_value_pin(nt_ir_value *value, const nt_view **view);
 void nt_ir_value_unpin(nt_ir_value *value);
 
-/* The same two for `fold`, which has the lock already. */
+/* The constant that has the data: itself, unless it stands for another. */
+nt_ir_value *nt_ir_value_holder(nt_ir_value *value);
+
+/* Pin and unpin for a caller that has the graph's lock already. */
 nt_status nt_ir_value_pin_locked(nt_ir_value *value, const nt_view **view);
 void nt_ir_value_unpin_locked(nt_ir_value *value);
 

@@ -346,6 +346,20 @@ nt_status nt_check_fits_int64(const nt_view *view)
     return NT_OK;
 }
 
+bool nt_tensor_overlaps(const nt_tensor *tensor, const nt_view *other, size_t bytes)
+{
+    const nt_view *view = &tensor->view;
+    if (other == view)
+        return true;
+    if (bytes == 0 || tensor->capacity == 0 || view->location.kind != other->location.kind)
+        return false;
+    if (view->location.kind != NT_MEMORY_HOST)
+        return view->location.device == other->location.device && view->data == other->data;
+    uintptr_t start = (uintptr_t)view->data;
+    uintptr_t other_start = (uintptr_t)other->data;
+    return start < other_start + bytes && other_start < start + tensor->capacity;
+}
+
 bool nt_tensor_equal(const nt_tensor *a, const nt_tensor *b)
 {
     const nt_view *left = &a->view;

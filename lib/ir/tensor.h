@@ -86,6 +86,9 @@ nt_status nt_tensor_grow(nt_tensor *tensor, const int64_t *dims);
 /* Fails if it is uint64, and an element is above INT64_MAX. The data may be misaligned. */
 nt_status nt_check_fits_int64(const nt_view *view);
 
+/* Whether writing to `tensor` could change the first `bytes` of `other`. */
+bool nt_tensor_overlaps(const nt_tensor *tensor, const nt_view *other, size_t bytes);
+
 /* Equal in type, shape, quantization and bytes. */
 bool nt_tensor_equal(const nt_tensor *a, const nt_tensor *b);
 

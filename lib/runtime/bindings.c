@@ -1,6 +1,7 @@
 /* A run as its caller sees it: checking the tensors that it is given, and handing back the results. */
 #include <inttypes.h>
 
+#include "backend/device.h"
 #include "eval/bind.h"
 #include "ir/held.h"
 #include "ir/quantization.h"
@@ -42,9 +43,6 @@ static nt_status fail_shape(const nt_port *port, const nt_view *view)
 
 static nt_status check_input(const nt_port *port, const nt_view *view)
 {
-    if (view->location.kind != NT_MEMORY_HOST)
-        return nt_fail(NT_ERR_UNSUPPORTED, "input '%s' is in device memory, and host memory is needed",
-                       port->name);
     if (port->dtype != NT_UNDEFINED && view->dtype != port->dtype)
         return nt_fail(NT_ERR_ARGUMENT, "input '%s' is %s, but must be %s", port->name,
                        nt_dtype_name(view->dtype), nt_dtype_name(port->dtype));
@@ -101,6 +99,13 @@ static nt_status check_together(const nt_predictor *p, const nt_frame *frame)
     return NT_OK;
 }
 
+static nt_status check_location(const nt_predictor *p, const char *role, const char *name,
+                                const nt_tensor *tensor)
+{
+    nt_status status = nt_device_of(p->env.ctx, tensor, &(const nt_backend *){ NULL });
+    return status == NT_OK ? NT_OK : nt_error_wrap(status, "%s '%s'", role, name);
+}
+
 static nt_status bind_inputs(const nt_predictor *p, const nt_binding *bindings, size_t count, nt_frame *frame)
 {
     const nt_port *ports = p->inputs.ports;
@@ -112,39 +117,29 @@ static nt_status bind_inputs(const nt_predictor *p, const nt_binding *bindings, 
         if (frame->inputs[index])
             return nt_fail(NT_ERR_ARGUMENT, "input '%s' is given twice", ports[index].name);
         frame->inputs[index] = &bindings[i].tensor->view;
+        NT_TRY(check_location(p, "input", ports[index].name, bindings[i].tensor));
         NT_TRY(check_input(&ports[index], frame->inputs[index]));
         NT_TRY(check_items(&ports[index], frame->inputs[index]));
     }
     return check_together(p, frame);
 }
 
-/* Whether writing to `output` could change the first `bytes` of `other`. */
-static bool overlaps(const nt_tensor *output, const nt_view *other, size_t bytes)
-{
-    uintptr_t start = (uintptr_t)output->view.data;
-    uintptr_t other_start = (uintptr_t)other->data;
-    bool share_bytes = start < other_start + bytes && other_start < start + output->capacity;
-    return other == &output->view || (share_bytes && bytes > 0 && output->capacity > 0);
-}
-
 static nt_status check_output(const nt_predictor *p, const nt_frame *frame, const char *name,
                               const nt_tensor *tensor)
 {
-    if (tensor->view.location.kind != NT_MEMORY_HOST)
-        return nt_fail(NT_ERR_UNSUPPORTED, "output '%s' is in device memory, and host memory is needed",
-                       name);
+    NT_TRY(check_location(p, "output", name, tensor));
     if (tensor->is_frozen)
         return nt_fail(NT_ERR_ARGUMENT,
                        "output '%s' can't go into a tensor that has been in a workspace or a container",
                        name);
     for (size_t i = 0; i < p->inputs.count; i++) {
         const nt_view *input = frame->inputs[i];
-        if (input && overlaps(tensor, input, nt_dtype_bytes(input->dtype, input->count)))
+        if (input && nt_tensor_overlaps(tensor, input, nt_dtype_bytes(input->dtype, input->count)))
             return nt_fail(NT_ERR_ARGUMENT, "output '%s' overlaps input '%s'", name, p->inputs.ports[i].name);
     }
     for (size_t i = 0; i < p->outputs.count; i++) {
         const nt_tensor *other = frame->outputs[i];
-        if (other && overlaps(tensor, &other->view, other->capacity))
+        if (other && nt_tensor_overlaps(tensor, &other->view, other->capacity))
             return nt_fail(NT_ERR_ARGUMENT, "output '%s' overlaps output '%s'", name,
                            p->outputs.ports[i].name);
     }
@@ -152,15 +147,19 @@ static nt_status check_output(const nt_predictor *p, const nt_frame *frame, cons
 }
 
 static nt_status bind_output(const nt_predictor *p, const nt_binding *binding, size_t position,
-                             nt_frame *frame)
+                             const nt_run *run, nt_frame *frame)
 {
     size_t index = 0;
     NT_TRY(find_port(&p->outputs, binding->name, position, &index));
     const char *name = p->outputs.ports[index].name;
     if (frame->outputs[index])
         return nt_fail(NT_ERR_ARGUMENT, "output '%s' is asked for twice", name);
-    if (!binding->tensor)
-        return nt_tensor_new(&p->arena.allocator, NT_UINT8, 1, &(int64_t){ 0 }, &frame->outputs[index]);
+    if (!binding->tensor) {
+        const nt_edge *edge = p->schedule->lowered->flow.outputs.items[index];
+        const nt_backend *device =
+            run->flags & NT_RUN_KEEP_ON_DEVICE ? p->schedule->homes[edge->index].device : NULL;
+        return nt_device_tensor_new(p->env.ctx, device, &frame->outputs[index]);
+    }
     NT_TRY(check_output(p, frame, name, binding->tensor));
     frame->outputs[index] = binding->tensor;
     return NT_OK;
@@ -219,7 +218,7 @@ nt_status nt_predictor_run(nt_predictor *predictor, const nt_binding *inputs, si
     nt_status status = bind_inputs(predictor, inputs, n_inputs, frame);
     size_t n_bound = 0;
     while (status == NT_OK && n_bound < n_outputs) {
-        status = bind_output(predictor, &outputs[n_bound], n_bound, frame);
+        status = bind_output(predictor, &outputs[n_bound], n_bound, &run, frame);
         n_bound += status == NT_OK;
     }
     if (status == NT_OK)

@@ -1,8 +1,7 @@
 /* Running a schedule, segment by segment. */
 #include "ir/held.h"
-#include "ir/tensor_copy.h"
-#include "runtime/frame.h"
 #include "runtime/padding.h"
+#include "runtime/places.h"
 #include "runtime/shaping.h"
 
 /* Data past this size is unlikely to come again, so what depends on it is not cached. */
@@ -78,9 +77,45 @@ static nt_status make_item(const void *argument, void **item)
     return NT_OK;
 }
 
+/* For `device`, or with NULL for the host. A device's inputs stay where they lie until its plan is found, but
+ * for those whose data the plan depends on. */
+static nt_status bind_operands(const step *s, nt_frame *frame, const nt_backend *device)
+{
+    const nt_region *region = &s->segment->region;
+    for (size_t i = 0; i < region->inputs.count; i++) {
+        const nt_edge *edge = region->inputs.items[i];
+        if (!device || nt_segment_needs_data(s->segment, i))
+            NT_TRY(nt_places_fetch(s->schedule, frame, edge));
+        frame->operands[i] = frame->views[edge->index];
+    }
+    for (size_t i = 0; i < region->outputs.count; i++) {
+        const nt_edge *edge = region->outputs.items[i];
+        nt_tensor *target = NULL;
+        NT_TRY(nt_places_target(s->schedule, frame, edge, device, &target));
+        frame->operands[region->inputs.count + i] = &target->view;
+        frame->views[edge->index] = &target->view;
+    }
+    return NT_OK;
+}
+
+static nt_status run_on_device(const step *s, const nt_plan *plan, nt_frame *frame, nt_run run)
+{
+    const nt_backend *device = s->segment->device;
+    const nt_list *edges = &s->segment->region.inputs;
+    for (size_t i = 0; i < edges->count; i++)
+        NT_TRY(nt_places_send(s->schedule, frame, edges->items[i], device, &frame->operands[i]));
+    NT_TRY(nt_places_scratch(s->schedule, frame, device, nt_plan_scratch_buffer_bytes(plan),
+                             &run.scratch_buffer));
+    return nt_plan_run(plan, &run, s->inputs, s->outputs, frame->scratch.data);
+}
+
 static nt_status run_plan(const step *s, const nt_plan *plan, nt_frame *frame, const nt_run *run)
 {
     NT_TRY(nt_frame_reserve(frame, &frame->scratch, nt_plan_scratch_bytes(plan)));
+    if (nt_plan_backend(plan) == s->segment->device)
+        return run_on_device(s, plan, frame, *run);
+    if (s->segment->device)
+        NT_TRY(bind_operands(s, frame, NULL)); /* the host stands in for it */
     return nt_plan_run(plan, run, s->inputs, s->outputs, frame->scratch.data);
 }
 
@@ -163,23 +198,6 @@ static nt_status run_padded(const step *s, nt_frame *frame, const nt_run *run)
     return NT_OK;
 }
 
-static step bind_operands(const nt_schedule *schedule, nt_segment *segment, const nt_frame *frame)
-{
-    const nt_region *region = &segment->region;
-    const nt_view **inputs = frame->operands;
-    const nt_view **outputs = inputs + region->inputs.count;
-    for (size_t i = 0; i < region->inputs.count; i++)
-        inputs[i] = frame->views[((const nt_edge *)region->inputs.items[i])->index];
-    for (size_t i = 0; i < region->outputs.count; i++) {
-        const nt_edge *edge = region->outputs.items[i];
-        const nt_home *home = &schedule->homes[edge->index];
-        const nt_tensor *given = home->output == NT_UNKNOWN ? NULL : frame->outputs[home->output];
-        outputs[i] = given ? &given->view : &frame->slots[home->slot]->view;
-        frame->views[edge->index] = outputs[i];
-    }
-    return (step){ schedule, segment, inputs, outputs };
-}
-
 static nt_status fail_unwritten(const nt_edge *edge)
 {
     return nt_fail(NT_ERR_DATA, "'%s' has no value, as the branch or loop that writes it did not run",
@@ -189,7 +207,8 @@ static nt_status fail_unwritten(const nt_edge *edge)
 static nt_status run_segment(const nt_schedule *schedule, nt_segment *segment, nt_frame *frame,
                              const nt_run *run)
 {
-    step s = bind_operands(schedule, segment, frame);
+    const step s = { schedule, segment, frame->operands, frame->operands + segment->region.inputs.count };
+    NT_TRY(bind_operands(&s, frame, segment->device));
     if (segment->kind == NT_SEGMENT_CONTROL)
         return nt_run_control(segment, frame, s.outputs, run);
     for (size_t i = 0; i < segment->region.inputs.count; i++) {
@@ -202,8 +221,9 @@ static nt_status run_segment(const nt_schedule *schedule, nt_segment *segment, n
                                                         : run_step(&s, frame, run);
 }
 
-/* An output that is an input, a constant or another output is a copy, so that its owner may overwrite it. */
-static nt_status copy_unwritten_outputs(const nt_schedule *schedule, const nt_frame *frame)
+/* An output that is an input, a constant or another output is a copy, so that its owner may overwrite it. So
+ * is one that was computed in other memory. */
+static nt_status copy_unwritten_outputs(const nt_schedule *schedule, nt_frame *frame)
 {
     const nt_list *outputs = &schedule->lowered->flow.outputs;
     for (size_t i = 0; i < outputs->count; i++) {
@@ -215,7 +235,7 @@ static nt_status copy_unwritten_outputs(const nt_schedule *schedule, const nt_fr
             continue;
         if (!view)
             return fail_unwritten(edge);
-        nt_status status = nt_tensor_assign(frame->outputs[i], view);
+        nt_status status = nt_places_deliver(schedule, frame, i);
         if (status != NT_OK)
             return nt_error_wrap(status, "output '%s'", edge->name);
     }
@@ -225,6 +245,7 @@ static nt_status copy_unwritten_outputs(const nt_schedule *schedule, const nt_fr
 nt_status nt_frame_execute(const nt_schedule *schedule, nt_frame *frame, const nt_run *run)
 {
     const nt_list *inputs = &schedule->lowered->inputs;
+    nt_places_reset(schedule, frame);
     for (size_t i = 0; i < inputs->count; i++)
         frame->views[((const nt_edge *)inputs->items[i])->index] = frame->inputs[i];
     for (size_t i = 0; i < schedule->segments.count; i++) {

@@ -26,6 +26,7 @@ typedef struct nt_frame {
     const nt_view **padded_views;
     nt_buffer scratch;
     nt_buffer key;
+    struct nt_memory_place *places; /* see places.h */
 } nt_frame;
 
 nt_status nt_frame_take(nt_schedule *schedule, nt_frame **frame);

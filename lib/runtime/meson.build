@@ -7,6 +7,7 @@ core_sources += files(
   'frame.c',
   'interpret.c',
   'padding.c',
+  'places.c',
   'predictor.c',
   'prepare.c',
   'schedule.c',

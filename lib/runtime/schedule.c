@@ -1,5 +1,6 @@
 #include "runtime/schedule.h"
 
+#include "backend/device.h"
 #include "backend/offer.h"
 #include "runtime/frame.h"
 #include "runtime/shaping.h"
@@ -47,6 +48,7 @@ static nt_status classify(const nt_schedule *s, const nt_vertex *vertex, nt_segm
         return asked == NT_OK || asked == NT_ERR_UNSUPPORTED ? classify_host_op(s, op, &wanted->kind) : asked;
     }
     NT_TRY(nt_backend_find(s->env->ctx, cut->backend, &wanted->backend));
+    wanted->device = nt_backend_has_device(wanted->backend) ? wanted->backend : NULL;
     nt_status status =
         s->is_claimed[vertex->index] ? NT_OK : nt_offer_op(s->env, wanted->backend, s->lowered, vertex);
     if (status == NT_ERR_UNSUPPORTED)
@@ -157,9 +159,11 @@ static nt_status assign_slots(nt_schedule *s)
     size_t n_free = 0;
     for (size_t i = 0; i < s->segments.count; i++) {
         const nt_region *region = region_at(s, i);
+        const nt_backend *device = ((const nt_segment *)s->segments.items[i])->device;
         for (size_t k = 0; k < region->outputs.count; k++) {
             const nt_edge *edge = region->outputs.items[k];
-            s->homes[edge->index] = (nt_home){ n_free > 0 ? free_slots[--n_free] : s->n_slots++, NT_UNKNOWN };
+            s->homes[edge->index] =
+                (nt_home){ n_free > 0 ? free_slots[--n_free] : s->n_slots++, NT_UNKNOWN, device };
         }
         for (size_t k = 0; k < region->inputs.count; k++) {
             const nt_edge *edge = region->inputs.items[k];
@@ -167,6 +171,9 @@ static nt_status assign_slots(nt_schedule *s)
                 free_slots[n_free++] = s->homes[edge->index].slot;
         }
     }
+    const nt_list *inputs = &s->lowered->inputs;
+    for (size_t i = 0; i < inputs->count; i++)
+        s->homes[((const nt_edge *)inputs->items[i])->index] = (nt_home){ s->n_slots + i, NT_UNKNOWN, NULL };
     return NT_OK;
 }
 

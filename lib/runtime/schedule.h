@@ -20,6 +20,7 @@ typedef enum nt_segment_kind {
 typedef struct nt_segment {
     nt_segment_kind kind;
     const nt_backend *backend;
+    const nt_backend *device; /* the same if its operands are in device memory; otherwise NULL */
     nt_region region;
     nt_program *program;
     nt_cache cache; /* of nt_plan if it is compiled, and otherwise of nt_schedule */
@@ -36,10 +37,11 @@ typedef struct nt_segment {
 /* Whether what is cached for the segment depends on the data of that input, and not only on its type. */
 bool nt_segment_needs_data(const nt_segment *segment, size_t input);
 
-/* Where a segment's result is kept. */
+/* Where a segment's result is kept. The net's inputs have slots too, past `n_slots`, for their copies. */
 typedef struct nt_home {
     size_t slot;    /* a tensor of the frame, shared with values that are never alive at the same time */
     int64_t output; /* an output of the net, whose tensor is used in its place if given; or NT_UNKNOWN */
+    const nt_backend *device; /* where it is computed; NULL for the host */
 } nt_home;
 
 typedef struct nt_schedule {

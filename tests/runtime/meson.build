@@ -1,8 +1,10 @@
 test_programs += {
+  'async': files('simulated_device.c', 'test_async.c'),
   'concurrency': files('test_concurrency.c'),
   'containers': files('test_containers.c'),
   'custom_ops': files('test_custom_ops.c'),
   'fixed_shapes': files('test_fixed_shapes.c'),
+  'device': files('simulated_device.c', 'test_device.c'),
   'lifetimes': files('test_lifetimes.c'),
   'padding': files('test_padding.c'),
   'predictor': files('test_predictor.c'),
