@@ -1,4 +1,5 @@
 /* Device memory: what is transferred and allocated, and when. */
+#include "base/checked.h"
 #include "base/error.h"
 #include "tests/runtime/simulated_device.h"
 #include "tests/support/fixture.h"
