@@ -22,9 +22,9 @@ NT_API nt_status nt_backend_location(nt_context *ctx, const char *backend, nt_lo
  */
 NT_API nt_status nt_tensor_copy(nt_context *ctx, nt_tensor *to, const nt_tensor *from);
 
-/* For `compile`, `prepare` or a call: the buffer that holds a constant of the graph, or NULL if that is
- * empty. The first to ask has it allocated and uploaded, on its own thread, and all the programs of a
- * predictor share it. It is valid until the program is released. Never write to it or free it. */
+/* For `compile`, `load`, `prepare` or a call: the buffer that holds a constant of the graph, or NULL if that
+ * is empty. All the programs of a predictor share it, and for the first to ask, this calls `allocate_buffer`
+ * and `upload`. It is valid until the program is released. Never write to it or free it. */
 static inline nt_status nt_value_buffer(const nt_graph *graph, const nt_value *value, void **buffer)
 {
     return graph->host->api->value_buffer(graph, value, buffer);

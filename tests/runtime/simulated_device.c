@@ -126,13 +126,14 @@ static nt_status supports(void *self, const nt_offer *offer)
 static nt_status compile(void *self, const nt_graph *graph, void **program)
 {
     enter(self);
+    leave(self, NT_OK); /* now, as nt_value_buffer calls the slots from inside */
     *program = (void *)graph;
     nt_status status = graph->n_values <= MAX_VALUES ? NT_OK : NT_ERR_UNSUPPORTED;
     for (size_t i = 0; i < graph->n_values && status == NT_OK; i++) {
         if (graph->values[i]->is_constant)
             status = nt_value_buffer(graph, graph->values[i], &(void *){ NULL });
     }
-    return leave(self, status);
+    return status;
 }
 
 static void release(void *self, void *program)

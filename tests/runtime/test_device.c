@@ -191,21 +191,20 @@ START_TEST(any_tensor_may_lie_anywhere)
 
 START_TEST(data_that_sizes_a_plan_is_read_on_the_host)
 {
-    simulated_device card = { .name = "card", .types = "Reshape" };
+    simulated_device card = { .name = "card", .types = "Shape,Relu,Reshape" };
     fixture *f = begin_on(&card);
-    add_input(f, "shape", "2,int64");
-    add_op(f, "y = Reshape(x, shape)");
+    add_input(f, "like", "p,q");
+    add_op(f, "shape = Shape(like)");
+    add_op(f, "a = Relu(x)");
+    add_op(f, "b = Neg(a)");
+    add_op(f, "y = Reshape(b, shape)");
     add_outputs(f, "y");
     transform(f);
-    ck_assert_str_eq(cut_of(f), "card[0]");
-    nt_tensor *x = on_device(f, "card", tensor_of(f, "2,2", x_data));
-    nt_tensor *shape = on_device(f, "card", tensor_of(f, "2,int64", INT64S(4, 1)));
-    assert_tensor(RUN(f, x, shape)[0], "4,1", x_data);
-    assert_transfers(&card, 2, 2);
-    assert_ok(nt_tensor_copy(f->ctx, shape, tensor_of(f, "2,int64", INT64S(1, 4))));
-    assert_tensor(RUN(f, x, shape)[0], "1,4", x_data);
-    nt_tensor_release(x);
-    nt_tensor_release(shape);
+    ck_assert_str_eq(cut_of(f), "card[0,1] 2 card[3]");
+    nt_tensor *x = tensor_of(f, "2,2", x_data);
+    assert_tensor(RUN(f, x, tensor_of(f, "4,1", NULL))[0], "4,1", FLOATS(0, -2, -3, 0));
+    assert_transfers(&card, 3, 3); /* x, like and b; a, shape and y */
+    assert_tensor(RUN(f, x, tensor_of(f, "1,4", NULL))[0], "1,4", FLOATS(0, -2, -3, 0));
     end_on(f, &card);
 }
 
