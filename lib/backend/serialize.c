@@ -166,7 +166,7 @@ static nt_status write_onnx(const serializer *s)
                             .outputs = s->region->outputs,
                             .input_ports = s->input_ports,
                             .output_ports = s->output_ports,
-                            .is_as_offered = true };
+                            .is_for_backend = true };
     return nt_export_part_bytes(s->arena, s->region->lowered, &spec, &s->model->bytes);
 }
 

@@ -76,7 +76,7 @@ static nt_status list_nodes(exporter *e)
         return NT_ERR_MEMORY;
     for (size_t i = 0; i < e->spec->vertices.count; i++) {
         const nt_lowered_op *op = op_at(e, i);
-        if (e->spec->is_as_offered && has_core_nodes(op)) {
+        if (e->spec->is_for_backend && has_core_nodes(op)) {
             NT_TRY(list_offered_nodes(e, op, &e->nodes[i]));
             continue;
         }
@@ -330,7 +330,9 @@ static exporter start(nt_arena *arena, const nt_lowered *lowered, const nt_expor
     return (exporter){ .arena = arena,
                        .lowered = lowered,
                        .spec = spec,
-                       .builder = { .writer = { .arena = arena }, .taken = &lowered->flow.by_name },
+                       .builder = { .writer = { .arena = arena },
+                                    .taken = &lowered->flow.by_name,
+                                    .is_for_backend = spec->is_for_backend },
                        .slots = { .arena = arena } };
 }
 

@@ -22,7 +22,7 @@ typedef struct nt_export_spec {
     const nt_port *input_ports;
     const nt_port *output_ports;
 
-    bool is_as_offered; /* the nodes are those that a backend gets, and `lowered` is only read */
+    bool is_for_backend; /* the nodes are those that a backend gets, and `lowered` is only read */
 } nt_export_spec;
 
 /* The ModelProto points into `lowered` and pins its constants, so clear `arena` before that is destroyed.

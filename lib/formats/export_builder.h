@@ -13,6 +13,7 @@
 typedef struct nt_builder {
     nt_writer writer;         /* only its arena is set */
     const nt_name_map *taken; /* the net's own names */
+    bool is_for_backend;      /* so float64 is never rounded, and ONNX Runtime's faults need no detour */
     size_t n_made_up;
     nt_list nodes;        /* of NtOnnx__Node */
     nt_list initializers; /* of NtOnnx__Tensor */

@@ -337,7 +337,7 @@ static node_writer *detour_for(const nt_ir_node *node)
 static void write_as_typed(nt_builder *b, const nt_named_node *named)
 {
     const nt_ir_node *node = named->node;
-    node_writer *detour = detour_for(node);
+    node_writer *detour = b->is_for_backend ? NULL : detour_for(node);
     if (detour) {
         detour(b, named);
         return;
@@ -353,10 +353,17 @@ static void write_as_typed(nt_builder *b, const nt_named_node *named)
     nt_build_into(b, spec, named->outputs, node->n_outputs);
 }
 
+static bool opset_lacks_float64(const nt_ir_node *node)
+{
+    return input_dtype(node, 0) == NT_FLOAT64 && (is_op(node, "Celu") || is_op(node, "RotaryEmbedding"));
+}
+
 static void write_standard(nt_builder *b, const nt_named_node *named)
 {
     const nt_ir_node *node = named->node;
     nt_dtypes available = kernel_dtypes(node->op_name);
+    if (b->is_for_backend)
+        available |= NT_ONLY(NT_FLOAT64);
     size_t first_data = is_op(node, "Where") ? 1 : 0;
     for (size_t i = first_data; i < node->n_inputs; i++) {
         nt_dtype dtype = input_dtype(node, i);
@@ -392,6 +399,8 @@ void nt_export_node(nt_builder *b, const nt_named_node *named)
         return;
     if (is_newer_than_opset(op))
         nt_build_check(b, nt_fail(NT_ERR_UNSUPPORTED, "opset %d has no %s", NT_EXPORT_OPSET, op));
+    else if (b->is_for_backend && opset_lacks_float64(named->node))
+        nt_build_check(b, nt_fail(NT_ERR_UNSUPPORTED, "opset %d has no float64 %s", NT_EXPORT_OPSET, op));
     else if (nt_onnx_lowering(NULL, op))
         write_standard(b, named);
     else

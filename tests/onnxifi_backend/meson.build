@@ -7,6 +7,9 @@ onnxifi_mock = shared_library(
 
 # Each program drives one library through the plug-in. It links only to the mock, whose state it sets.
 onnxifi_backend_tests = {'mock': [onnxifi_mock, [onnxifi_mock]]}
+if get_option('tools')
+  onnxifi_backend_tests += {'ours': [libonnxifi, []]}
+endif
 foreach name, libraries : onnxifi_backend_tests
   program = executable(
     'test_onnxifi_backend_' + name,
