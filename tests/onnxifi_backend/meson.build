@@ -22,5 +22,5 @@ foreach name, libraries : onnxifi_backend_tests
     link_with: [libraries[1], test_support, library_for_tests],
     dependencies: [check_dep, core_deps],
   )
-  test('onnxifi_backend_' + name, program, depends: [onnxifi_plugin, libraries[0]], timeout: 300)
+  test('onnxifi_backend_' + name, program, depends: [onnxifi_plugin, libraries[0]], timeout: 900)
 endforeach

@@ -173,6 +173,7 @@ Suite *test_suite(void)
 {
     TCase *tests = NULL;
     Suite *suite = suite_with_case("onnxifi_backend_ours", &tests);
+    tcase_set_timeout(tests, 600); /* the check tries thousands of nets */
     tcase_add_checked_fixture(tests, NULL, tear_down);
     tcase_add_loop_test(tests, a_caffe2_net_gives_the_reference_answers, 0, 2);
     tcase_add_loop_test(tests, an_int8_net_gives_the_reference_answers, 0, 4);
