@@ -104,10 +104,9 @@ static nt_status tabulate(nt_rewrite *rw, const nt_edge *edge, const nt_port *po
     return NT_OK;
 }
 
-/* Caffe2 can't read such shapes back for a quantized tensor. */
 static bool can_tabulate(const nt_port *port)
 {
-    bool can = port->rank != NT_UNKNOWN && !port->quantization;
+    bool can = port->rank != NT_UNKNOWN;
     for (int axis = 0; can && axis < port->rank; axis++)
         can = port->bounds[axis] != NT_UNKNOWN;
     return can;

@@ -53,6 +53,15 @@ LD_LIBRARY_PATH=$libdir "$stage/embed-shared" "$root/examples/digits.onnx" >"$st
 "$stage/embed-static" "$root/examples/digits.onnx" >"$stage/static.txt"
 diff "$stage/shared.txt" "$stage/static.txt"
 
+echo "check-install: libonnxifi.so has its soname and 16 functions, and loads with no library path"
+onnxifi=$libdir/nettransform/libonnxifi.so
+expect_none "its soname is wrong" \
+    "$(readelf --dynamic "$onnxifi" | sed -n 's/.*(SONAME).*\[\(.*\)\]/\1/p' | diff - <(echo libonnxifi.so))"
+declared=$(sed -n 's/^ONNXIFI_PUBLIC onnxStatus \(onnx[A-Za-z]*\)(.*/\1/p' "$prefix/include/nettransform/onnxifi.h" | sort)
+expect_none "its exports are not those of onnxifi.h" \
+    "$(nm --dynamic --defined-only --just-symbols "$onnxifi" | sort | diff - <(echo "$declared"))"
+env -u LD_LIBRARY_PATH python3 -c 'import ctypes, sys; ctypes.CDLL(sys.argv[1])' "$onnxifi"
+
 echo "check-install: the command runs the demo"
 bash "$root/examples/demo.sh" "$command" >/dev/null
 

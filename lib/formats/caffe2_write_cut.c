@@ -216,8 +216,11 @@ static nt_status add_batch_shapes(nt_writer *w, nt_list *args, const nt_net_op *
         const char *quantized = nt_arena_printf(w->arena, "output_qshapes_bs_%" PRId64, batch);
         if (!ports || !plain || !quantized)
             return NT_ERR_MEMORY;
-        for (size_t i = 0; i < op->n_outputs; i++)
+        for (size_t i = 0; i < op->n_outputs; i++) {
             ports[i].bounds = tables[i] + (batch - 1) * ports[i].rank;
+            ports[i].quantization =
+                NULL; /* Caffe2 can't read a quantized record here, and needs only the dims */
+        }
         NT_TRY(nt_caffe2_add_shapes(w, args, plain, quantized, ports, op->n_outputs));
     }
     return NT_OK;

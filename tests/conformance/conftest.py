@@ -9,7 +9,8 @@ import pytest
 
 HAS_CAFFE2 = find_spec("caffe2") is not None
 
-collect_ignore = ["test_pretrained.py"]  # slow, so it runs only when it is named
+# These run only when they are named: the first is slow, and the second needs a process of its own.
+collect_ignore = ["test_pretrained.py", "test_caffe2_served.py"]
 
 
 class OtherOraclesSuite(pytest.Module):

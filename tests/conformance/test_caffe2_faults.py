@@ -143,14 +143,16 @@ def test_14_a_batch_that_is_too_large_is_refused(tmp_path):
         harness.run(path, {"x": np.zeros((5, 2), np.float32)}, *HINT)
 
 
-def test_16_quantized_outputs_get_no_shapes_for_each_batch(tmp_path):
+def test_16_quantized_outputs_get_plain_shapes_for_each_batch(tmp_path):
     path, _ = Net([op("Int8Quantize", ["x"], ["y"], Y_scale=0.5, Y_zero_point=7)], {}, ["x"], ["y"]).save(
         tmp_path
     )
     harness.transform(path, *HINT, "-o", tmp_path / "cut.pb")
     given = arguments(caffe2_pb2.NetDef.FromString((tmp_path / "cut.pb").read_bytes()).op[0])
     assert [shape.name for shape in given["output_qshape_info"].qtensors] == ["y"]
-    assert given["use_passed_output_shapes"].i == 0
+    assert given["use_passed_output_shapes"].i == 1
+    assert [(shape.name, shape.dims[0]) for shape in given["output_shapes_bs_3"].tensors] == [("y", 3)]
+    assert not given["output_qshapes_bs_3"].qtensors
 
 
 def test_17_and_20_a_cut_is_repeatable_keeps_its_order_and_can_be_cut_again(tmp_path):

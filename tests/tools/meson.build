@@ -58,6 +58,21 @@ command_suites += 'cache'
 programs += saving_plugin
 program_paths += {'SAVING_PLUGIN': saving_plugin.full_path()}
 
+if get_option('examples')
+  test(
+    'libonnxifi',
+    executable(
+      'test_libonnxifi',
+      'test_libonnxifi.c',
+      include_directories: [public_include, private_include],
+      link_with: [libonnxifi, test_support],
+      dependencies: [check_dep, nettransform_dep],
+    ),
+    env: {'NETTRANSFORM_ONNXIFI_PLUGINS': dense_plugin.full_path()},
+    depends: dense_plugin,
+  )
+endif
+
 foreach name : command_suites
   test(
     'command_' + name,
