@@ -8,6 +8,10 @@ enum {
     SIGNED_OFFSET = 128
 };
 
+enum {
+    LARGEST_ELEMENT_BYTES = 16 /* of a complex128 */
+};
+
 static bool is_onnxifi_type(onnxEnum type)
 {
     return type >= NT_FLOAT32 && type <= NT_BFLOAT16 && type != NT_STRING && type != NT_BOOL;
@@ -21,7 +25,7 @@ static onnxStatus read_shape(const onnxTensorDescriptorV1 *d, buffer *b)
         return fail(ONNXIFI_STATUS_INVALID_POINTER, "the shape of '%s' is NULL", d->name);
     b->rank = (int)d->dimensions;
     b->count = 1;
-    uint64_t room = PTRDIFF_MAX / nt_dtype_bytes(b->dtype, 1);
+    uint64_t room = PTRDIFF_MAX / LARGEST_ELEMENT_BYTES;
     for (int axis = 0; axis < b->rank; axis++) {
         if (d->shape[axis] > room)
             return fail(ONNXIFI_STATUS_INVALID_SHAPE, "'%s' is too large", d->name);
