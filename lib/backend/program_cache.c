@@ -1,6 +1,6 @@
 #include "backend/program_cache.h"
 
-#include "backend/cache_entry.h"
+#include "backend/program_file.h"
 #include "backend/program_key.h"
 
 typedef struct request {
@@ -35,10 +35,10 @@ static nt_status compile(const request *r)
     return end_call(r, r->backend->vtable.compile(r->backend->state, r->graph, r->program));
 }
 
-static nt_status load(const request *r, const nt_cache_entry *entry)
+static nt_status load(const request *r, const nt_program_file *entry)
 {
     nt_bytes saved;
-    NT_TRY(nt_cache_entry_read(entry, &saved));
+    NT_TRY(nt_program_file_read(entry, &saved));
     begin_call(r);
     NT_TRY(end_call(
         r, r->backend->vtable.load(r->backend->state, r->graph, saved.data, saved.size, r->program)));
@@ -56,7 +56,7 @@ static nt_status check_key_holds(const request *r)
                    r->backend->vtable.name);
 }
 
-static nt_status save(const request *r, const nt_cache_entry *entry)
+static nt_status save(const request *r, const nt_program_file *entry)
 {
     NT_TRY(check_key_holds(r));
     void *bytes = NULL;
@@ -67,7 +67,7 @@ static nt_status save(const request *r, const nt_cache_entry *entry)
         status = nt_fail(NT_ERR_BACKEND, "its `save` gave a size but no bytes");
     status = end_call(r, status);
     if (status == NT_OK)
-        status = nt_cache_entry_write(entry, (nt_bytes){ bytes, size });
+        status = nt_program_file_write(entry, (nt_bytes){ bytes, size });
     if (status == NT_OK)
         nt_log(r->env->ctx, NT_LOG_INFO, "backend '%s' saved %s", r->backend->vtable.name, entry->path);
     nt_free(&r->env->ctx->allocator, bytes);
@@ -75,7 +75,7 @@ static nt_status save(const request *r, const nt_cache_entry *entry)
 }
 
 /* A server can go on without the entry, but to make it is all that a build is for. */
-static nt_status compile_and_save(const request *r, const nt_cache_entry *entry)
+static nt_status compile_and_save(const request *r, const nt_program_file *entry)
 {
     NT_TRY(compile(r));
     nt_status status = save(r, entry);
@@ -95,10 +95,10 @@ static nt_status compile_and_save(const request *r, const nt_cache_entry *entry)
 static nt_status go_through_cache(request *r, nt_arena *arena, const char *folder)
 {
     nt_digest key;
-    nt_cache_entry entry;
+    nt_program_file entry;
     NT_TRY(nt_backend_digest(r->env, r->backend, &r->backend_digest));
     NT_TRY(nt_program_key(&r->backend_digest, r->graph, &key));
-    NT_TRY(nt_cache_entry_init(&entry, arena, folder, &key));
+    NT_TRY(nt_program_file_init(&entry, arena, folder, &key));
     if (mode_is(r, "build"))
         return compile_and_save(r, &entry);
 

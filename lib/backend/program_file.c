@@ -1,4 +1,4 @@
-#include "backend/cache_entry.h"
+#include "backend/program_file.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -24,7 +24,7 @@ typedef struct header {
 
 _Static_assert(sizeof(header) % NT_BUFFER_ALIGNMENT == 0, "the program that follows must be aligned");
 
-static header header_for(const nt_cache_entry *entry, nt_bytes program)
+static header header_for(const nt_program_file *entry, nt_bytes program)
 {
     nt_sha256 hash = nt_sha256_begin();
     nt_sha256_add(&hash, program.data, program.size);
@@ -36,15 +36,15 @@ static header header_for(const nt_cache_entry *entry, nt_bytes program)
     return made;
 }
 
-nt_status nt_cache_entry_init(nt_cache_entry *entry, nt_arena *arena, const char *folder,
-                              const nt_digest *key)
+nt_status nt_program_file_init(nt_program_file *entry, nt_arena *arena, const char *folder,
+                               const nt_digest *key)
 {
     const char *path = nt_arena_printf(arena, "%s/%s.ntprog", folder, nt_digest_format(key).text);
-    *entry = (nt_cache_entry){ .arena = arena, .folder = folder, .path = path, .key = *key };
+    *entry = (nt_program_file){ .arena = arena, .folder = folder, .path = path, .key = *key };
     return path ? NT_OK : NT_ERR_MEMORY;
 }
 
-static nt_status unwrap(const nt_cache_entry *entry, nt_bytes file, nt_bytes *program)
+static nt_status unwrap(const nt_program_file *entry, nt_bytes file, nt_bytes *program)
 {
     header found;
     if (file.size < sizeof found || !nt_bytes_start_with(file, MAGIC))
@@ -68,7 +68,7 @@ static void release_content(void *content)
     nt_tensor_release(content);
 }
 
-nt_status nt_cache_entry_read(const nt_cache_entry *entry, nt_bytes *program)
+nt_status nt_program_file_read(const nt_program_file *entry, nt_bytes *program)
 {
     struct stat info;
     if (stat(entry->path, &info) != 0 && (errno == ENOENT || errno == ENOTDIR))
@@ -98,7 +98,7 @@ static nt_status make_folders(nt_arena *arena, const char *folder)
     return NT_OK;
 }
 
-nt_status nt_cache_entry_write(const nt_cache_entry *entry, nt_bytes program)
+nt_status nt_program_file_write(const nt_program_file *entry, nt_bytes program)
 {
     NT_TRY(make_folders(entry->arena, entry->folder));
     header made = header_for(entry, program);
