@@ -174,10 +174,12 @@ static nt_status judge_element(const nt_guarded *output, const nt_view *expected
         return NT_OK;
 
     list_text position = describe_position(expected, i);
+    int digits = size == sizeof(double) ? 17 : 9;
     if (is_all(bytes, size, output->filler))
-        return nt_fail(NT_ERR_BACKEND, "element [%s] was left unwritten, and should be %.9g", position.text,
-                       wanted);
-    return nt_fail(NT_ERR_BACKEND, "element [%s] is %.9g, and should be %.9g", position.text, got, wanted);
+        return nt_fail(NT_ERR_BACKEND, "element [%s] was left unwritten, and should be %.*g", position.text,
+                       digits, wanted);
+    return nt_fail(NT_ERR_BACKEND, "element [%s] is %.*g, and should be %.*g", position.text, digits, got,
+                   digits, wanted);
 }
 
 nt_status nt_judge_output(const nt_guarded *output, const nt_view *expected, nt_tolerance tolerance)
