@@ -65,6 +65,10 @@ env -u LD_LIBRARY_PATH python3 -c 'import ctypes, sys; ctypes.CDLL(sys.argv[1])'
 echo "check-install: the command runs the demo"
 bash "$root/examples/demo.sh" "$command" >/dev/null
 
+echo "check-install: the onnxifi plug-in drives libonnxifi.so"
+NETTRANSFORM_PLUGIN_PATH=$libdir/nettransform "$command" check-backend \
+    "onnxifi:library=$libdir/nettransform/libonnxifi.so" --ops FC,Relu >/dev/null
+
 echo "check-install: the steps of docs/backends.md lead to a checked plug-in"
 PATH=$prefix/bin:$PATH bash "$root/scripts/check_guide.sh"
 echo "check-install: fine"
