@@ -1,6 +1,7 @@
 /* Control flow and model-local functions, as backends see them. */
 #include "base/error.h"
 #include "tests/support/fixture.h"
+#include "tests/support/simulated_device.h"
 
 #define TYPE(number, dims) "type { tensor_type { elem_type: " #number " shape { " dims " } } }"
 #define ROW TYPE(1, "dim { dim_value: 2 }")
@@ -84,6 +85,20 @@ START_TEST(the_body_of_a_loop_on_the_host_is_cut_and_compiled_once)
     ck_assert(backend.compiles == 3 && backend.prepares == 3 && backend.runs == 7);
     transform(f);
     ck_assert(same_bytes(saved_bytes(f), saved));
+}
+
+START_TEST(a_loop_body_runs_in_device_memory)
+{
+    static simulated_device card;
+    card = (simulated_device){ .name = "card", .types = "Abs,Mul,Add,Neg", .is_async = true };
+    begin(loop_model);
+    assert_ok(simulated_register(f->ctx, &card));
+    set_option(f, "backends", "card");
+    transform(f);
+    check_loop();
+    check_loop();
+    ck_assert_uint_eq(card.starts, 8); /* three trips and the last partition, twice */
+    ck_assert_uint_eq(card.faults, 0);
 }
 
 START_TEST(blocking_a_loop_blocks_its_body)
@@ -230,6 +245,7 @@ Suite *test_suite(void)
     Suite *suite = suite_with_case("nested", &tests);
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_test(tests, the_body_of_a_loop_on_the_host_is_cut_and_compiled_once);
+    tcase_add_test(tests, a_loop_body_runs_in_device_memory);
     tcase_add_test(tests, blocking_a_loop_blocks_its_body);
     tcase_add_test(tests, a_backend_may_take_a_whole_loop);
     tcase_add_loop_test(tests, a_call_is_offered_whole_and_inlined_if_refused, 0, 2);

@@ -1,9 +1,9 @@
 test_programs += {
-  'async': files('simulated_device.c', 'test_async.c'),
+  'async': files('test_async.c'),
   'concurrency': files('test_concurrency.c'),
   'containers': files('test_containers.c'),
   'custom_ops': files('test_custom_ops.c'),
-  'device': files('simulated_device.c', 'test_device.c'),
+  'device': files('test_device.c'),
   'fixed_shapes': files('test_fixed_shapes.c'),
   'lifetimes': files('test_lifetimes.c'),
   'padding': files('test_padding.c'),

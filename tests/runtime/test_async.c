@@ -2,8 +2,8 @@
 #include <pthread.h>
 #include <sched.h>
 
-#include "tests/runtime/simulated_device.h"
 #include "tests/support/fixture.h"
+#include "tests/support/simulated_device.h"
 
 enum {
     N_THREADS = 16,

@@ -1,8 +1,8 @@
 /* Device memory: what is transferred and allocated, and when. */
 #include "base/checked.h"
 #include "base/error.h"
-#include "tests/runtime/simulated_device.h"
 #include "tests/support/fixture.h"
+#include "tests/support/simulated_device.h"
 
 static const float x_data[] = { -1, 2, 3, -4 };
 

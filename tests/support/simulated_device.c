@@ -1,4 +1,4 @@
-#include "tests/runtime/simulated_device.h"
+#include "tests/support/simulated_device.h"
 
 #include <check.h>
 #include <pthread.h>
