@@ -46,9 +46,9 @@ static nt_status check_slot(const simulated_device *device, nt_host *host, const
 static simulated_buffer *find(simulated_device *device, const void *handle, size_t bytes)
 {
     size_t index = (uintptr_t)handle - 1;
-    simulated_buffer *buffer = index < MAX_SIMULATED_BUFFERS ? &device->buffers[index] : NULL;
-    if (buffer && buffer->memory && bytes <= buffer->bytes)
-        return buffer;
+    if (index < MAX_SIMULATED_BUFFERS && device->buffers[index].memory &&
+        bytes <= device->buffers[index].bytes)
+        return &device->buffers[index];
     device->faults++;
     return NULL;
 }
