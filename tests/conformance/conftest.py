@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -23,3 +24,15 @@ def pytest_pycollect_makemodule(module_path: Path, parent: pytest.Collector) -> 
     if module_path.name.startswith("test_caffe2_") == HAS_CAFFE2:
         return None
     return OtherOraclesSuite.from_parent(parent, path=module_path)
+
+
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
+    """Counts how ONNX's own cases ended, since a test that saw the expected refusal passes too."""
+    suites: dict[str, Counter[str]] = defaultdict(Counter)
+    for report in terminalreporter.getreports("passed"):
+        properties = dict(report.user_properties)
+        if "outcome" in properties:
+            suites[properties["suite"]][properties["outcome"]] += 1
+    for suite, outcomes in sorted(suites.items()):
+        counts = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common())
+        terminalreporter.write_line(f"ONNX's {suite} cases: {counts}")

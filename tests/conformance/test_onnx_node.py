@@ -171,6 +171,7 @@ def test_the_package_has_its_cases() -> None:
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.parent.name}/{case.name}")
 def test_case(case: Path, tmp_path: Path, request: pytest.FixtureRequest) -> None:
+    request.node.user_properties.append(("suite", case.parent.name))  # conftest.py counts the outcomes
     if case.name in INEXACT_CASES:
         with pytest.raises(AssertionError, match="Mismatched elements: 10 / 200"):
             run_case(case, [], tmp_path)
@@ -178,4 +179,4 @@ def test_case(case: Path, tmp_path: Path, request: pytest.FixtureRequest) -> Non
         return
     result = outcome(case, [], tmp_path / "fast")
     assert outcome(case, ["--reference"], tmp_path / "reference") == result
-    request.node.user_properties.append(("outcome", result))  # for --junit-xml
+    request.node.user_properties.append(("outcome", result))
