@@ -51,9 +51,10 @@ static bool is_given_as_floats(nt_dtype dtype)
 
 static void check_ints_fit(nt_lower *l, const char *name, const int64_t *items, size_t count, nt_dtype dtype)
 {
-    if (dtype == NT_INT64)
+    size_t bits = dtype == NT_BOOL ? 1 : nt_dtype_describe(dtype).bits;
+    if (bits >= 64)
         return;
-    int64_t range = (int64_t)1 << (dtype == NT_BOOL ? 1 : nt_dtype_describe(dtype).bits);
+    int64_t range = (int64_t)1 << bits;
     bool is_signed = dtype == NT_INT8 || dtype == NT_INT16 || dtype == NT_INT32;
     int64_t least = is_signed ? -range / 2 : 0;
     for (size_t i = 0; i < count && l->status == NT_OK; i++) {

@@ -6,10 +6,15 @@
 
 /* Bits */
 
+static unsigned code_mask(size_t bits)
+{
+    return bits < 8 ? (1U << bits) - 1 : UINT8_MAX;
+}
+
 static unsigned load_code(nt_dtype dtype, const void *data, size_t index)
 {
     size_t bits = nt_dtype_describe(dtype).bits;
-    return (((const uint8_t *)data)[index * bits / 8] >> (index * bits % 8)) & ((1U << bits) - 1);
+    return (((const uint8_t *)data)[index * bits / 8] >> (index * bits % 8)) & code_mask(bits);
 }
 
 static void store_code(const nt_view *view, size_t index, uint64_t code)
@@ -17,7 +22,7 @@ static void store_code(const nt_view *view, size_t index, uint64_t code)
     size_t bits = nt_dtype_describe(view->dtype).bits;
     size_t shift = index * bits % 8;
     uint8_t *byte = (uint8_t *)view->data + index * bits / 8;
-    *byte = (uint8_t)((shift ? *byte : 0) | (code & ((1U << bits) - 1)) << shift);
+    *byte = (uint8_t)((shift ? *byte : 0) | (code & code_mask(bits)) << shift);
 }
 
 /* Floats with a sign, an exponent and a fraction */

@@ -19,10 +19,10 @@ int64_t nt_level_load(const nt_view *view, size_t index)
 void nt_level_store(const nt_view *view, size_t index, double steps, int64_t zero_point)
 {
     size_t bits = nt_dtype_describe(view->dtype).bits;
-    int64_t range = INT64_C(1) << bits;
-    int64_t least = nt_dtype_in(view->dtype, SIGNED_LEVELS) ? -range / 2 : 0;
+    double range = ldexp(1, (int)bits);
+    double least = nt_dtype_in(view->dtype, SIGNED_LEVELS) ? -range / 2 : 0;
     double unbounded = nearbyint(steps) + (double)zero_point;
-    int64_t level = (int64_t)fmin(fmax(unbounded, (double)least), (double)(least + range - 1));
+    int64_t level = (int64_t)fmin(fmax(unbounded, least), least + range - 1);
     if (bits >= 8)
         nt_view_set_integer(view, index, level);
     else
