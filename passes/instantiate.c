@@ -136,7 +136,7 @@ static nt_status bind_graph(call *c, nt_net_graph *graph)
 static const nt_net_op *find_argument(const call *c, const char *name, size_t *index)
 {
     const nt_net_op *holders[] = { c->op, c->function ? c->function->defaults : NULL };
-    for (size_t i = 0; c->function && i < 2; i++) {
+    for (size_t i = 0; c->function && i < 2 && holders[i]; i++) {
         const nt_attr *attr = nt_attr_find(holders[i]->attrs, holders[i]->n_attrs, name);
         if (attr) {
             *index = (size_t)(attr - holders[i]->attrs);
