@@ -5,6 +5,7 @@
 #include <nettransform/nettransform.h>
 
 #include "../support/allocator.h"
+#include "../support/simulated_device.h"
 #include "../support/suite.h"
 
 typedef enum flaw {
@@ -216,6 +217,31 @@ START_TEST(bad_arguments_are_refused)
 }
 END_TEST
 
+/* The bits of _i choose among the vtable's optional parts. */
+START_TEST(a_device_with_its_own_memory_passes)
+{
+    static const char *const ops[] = { "Relu", "Gemm", "Slice" };
+    for (size_t i = 0; i < sizeof ops / sizeof ops[0]; i++) {
+        simulated_device card = {
+            .name = "card",
+            .types = ops[i],
+            .is_async = _i & 1,
+            .call_us = _i & 1,
+            .flags = (_i & 2 ? NT_BACKEND_FIXED_SHAPES | NT_BACKEND_NO_EMPTY_TENSORS : 0) |
+                     (_i & 4 ? NT_BACKEND_ONE_AT_A_TIME : 0),
+        };
+        nt_context *ctx = NULL;
+        assert_ok(nt_context_create(NULL, &ctx));
+        assert_ok(simulated_register(ctx, &card));
+        assert_ok(
+            nt_check_backend(ctx, "card", &(nt_check_config){ sizeof(nt_check_config), .ops = ops[i] }));
+        nt_context_release(ctx);
+        ck_assert_uint_gt(card.starts, 0);
+        assert_device_is_clean(&card);
+    }
+}
+END_TEST
+
 static nt_status check_one_op(const nt_allocator *allocator, void *user)
 {
     (void)user;
@@ -239,6 +265,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, each_outcome_is_told_apart);
     tcase_add_test(tests, taking_nothing_is_no_pass);
     tcase_add_test(tests, bad_arguments_are_refused);
+    tcase_add_loop_test(tests, a_device_with_its_own_memory_passes, 0, 8);
     tcase_add_test(tests, any_allocation_may_fail);
     return suite;
 }

@@ -152,6 +152,26 @@ onnxStatus onnxWaitEvent(onnxEvent awaited)
     return fails(__func__) ? mock.failure : ONNXIFI_STATUS_SUCCESS;
 }
 
+static onnxStatus wait_event_for(onnxEvent awaited, uint32_t timeout_ms, onnxEventState *state,
+                                 onnxStatus *run_status, char *message, size_t *message_length)
+{
+    (void)timeout_ms, (void)message;
+    mock.timed_waits++;
+    *run_status = ONNXIFI_STATUS_SUCCESS;
+    *message_length = 0;
+    return onnxGetEventState(awaited, state);
+}
+
+onnxStatus onnxGetExtensionFunctionAddress(onnxBackendID id, const char *name,
+                                           onnxExtensionFunctionPointer *out)
+{
+    (void)id;
+    if (!mock.has_timed_wait || strcmp(name, "onnxWaitEventForFunction") != 0)
+        return ONNXIFI_STATUS_UNIDENTIFIED_NAME;
+    *out = (onnxExtensionFunctionPointer)(void (*)(void))wait_event_for;
+    return ONNXIFI_STATUS_SUCCESS;
+}
+
 onnxStatus onnxReleaseEvent(onnxEvent released)
 {
     return destroy(released, &mock.live_events);

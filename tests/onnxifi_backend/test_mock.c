@@ -1,4 +1,4 @@
-/* The onnxifi backend on a library with no extensions: arguments, the plain call sequence, and failures. */
+/* The onnxifi backend on a mock library: arguments, the plain call sequence, and failures. */
 #include <nettransform/plugin.h>
 
 #include "base/checked.h"
@@ -181,6 +181,7 @@ END_TEST
 
 START_TEST(a_run_that_times_out_keeps_its_buffers_until_it_ends)
 {
+    mock.has_timed_wait = _i / 2;
     begin(NT_FORMAT_ONNX, "");
     transform(f);
     check_run();
@@ -190,7 +191,8 @@ START_TEST(a_run_that_times_out_keeps_its_buffers_until_it_ends)
         ck_assert_int_eq(mock.live_events, 2);
     }
     ck_assert_int_eq(mock.runs, 1);
-    if (_i == 0) {
+    ck_assert_int_eq(mock.timed_waits > 0, mock.has_timed_wait);
+    if (_i % 2 == 0) {
         mock.holds_runs = false;
         check_run();
         ck_assert_int_eq(mock.runs, 3);
@@ -261,7 +263,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, what_onnxifi_cannot_pass_stays_on_the_host);
     tcase_add_loop_test(tests, onnx_embeds_only_small_weights, 0, 2);
     tcase_add_loop_test(tests, each_step_may_fail_and_the_next_run_works, 0, NT_COUNT_OF(steps));
-    tcase_add_loop_test(tests, a_run_that_times_out_keeps_its_buffers_until_it_ends, 0, 2);
+    tcase_add_loop_test(tests, a_run_that_times_out_keeps_its_buffers_until_it_ends, 0, 4);
     tcase_add_test(tests, quantized_results_are_shifted_by_128_and_inputs_are_not);
     tcase_add_loop_test(tests, any_allocation_of_a_load_transform_or_run_may_fail, 0, 2);
     return suite;

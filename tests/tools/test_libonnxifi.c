@@ -216,6 +216,30 @@ START_TEST(each_backend_answers_for_itself)
     assert_code(onnxGetBackendCompatibility(plugin, strlen(difference), difference), UNSUPPORTED_OPERATOR);
 }
 
+START_TEST(a_plug_in_runs_a_graph)
+{
+    onnxBackend card;
+    onnxGraph layer;
+    float w[] = { 1, 2, 3, -1, 0, 1 };
+    float b[] = { 10, 20 };
+    const onnxTensorDescriptorV1 weights[] = { describe("w", 2, (const uint64_t[]){ 2, 3 }, w),
+                                               describe("b", 1, (const uint64_t[]){ 2 }, b) };
+    assert_code(onnxInitBackend(plugin, NULL, &card), SUCCESS);
+    assert_code(onnxInitGraph(card, NULL, strlen(dense_layer), dense_layer, 2, weights, &layer, 0, NULL),
+                SUCCESS);
+
+    onnxMemoryFenceV1 end = blank_fence;
+    input.shape = (const uint64_t[]){ 1, 3 };
+    output.shape = (const uint64_t[]){ 1, 2 };
+    assert_code(EXTENSION(onnxSetIOAndRunGraphFunction)(layer, 1, &input, 1, &output, &end, NULL), SUCCESS);
+    assert_code(onnxWaitEvent(end.event), SUCCESS);
+    ck_assert_float_eq(y[0], 2 + 6 + 12 + 10);
+    ck_assert_float_eq(y[1], -2 + 4 + 20);
+    assert_code(onnxReleaseEvent(end.event), SUCCESS);
+    assert_code(onnxReleaseGraph(layer), SUCCESS);
+    assert_code(onnxReleaseBackend(card), SUCCESS);
+}
+
 START_TEST(options_are_the_librarys)
 {
     onnxSetOptionFunction set = EXTENSION(onnxSetOptionFunction);
@@ -244,6 +268,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, bad_descriptors_are_refused);
     tcase_add_test(tests, bad_handles_and_models_are_refused);
     tcase_add_test(tests, each_backend_answers_for_itself);
+    tcase_add_test(tests, a_plug_in_runs_a_graph);
     tcase_add_test(tests, options_are_the_librarys);
     return suite;
 }
