@@ -33,7 +33,7 @@ static void enter(search *s, const nt_vertex *vertex, const nt_vertex *parent)
 static void leave(search *s, const nt_vertex *vertex)
 {
     const visit *v = &s->visits[vertex->index];
-    if (v->lowest != v->number) {
+    if (v->parent && v->lowest != v->number) {
         visit *parent = &s->visits[v->parent->index];
         parent->lowest = v->lowest < parent->lowest ? v->lowest : parent->lowest;
         return;

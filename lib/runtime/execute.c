@@ -16,6 +16,7 @@ typedef struct step {
     nt_segment *segment;
     const nt_view *const *inputs;
     const nt_view *const *outputs; /* the views of tensors */
+    bool is_padded;                /* then the operands are in host memory, whatever the backend */
 } step;
 
 /* With a NULL key it only counts. */
@@ -98,23 +99,41 @@ static nt_status bind_operands(const step *s, nt_frame *frame, const nt_backend 
     return NT_OK;
 }
 
-static nt_status run_on_device(const step *s, const nt_plan *plan, nt_frame *frame, nt_run run)
+static nt_status run_on_device(const step *s, const nt_plan *plan, nt_frame *frame, const nt_run *run)
 {
     const nt_backend *device = s->segment->device;
     const nt_list *edges = &s->segment->region.inputs;
     for (size_t i = 0; i < edges->count; i++)
         NT_TRY(nt_places_send(s->schedule, frame, edges->items[i], device, &frame->operands[i]));
-    NT_TRY(nt_places_scratch(s->schedule, frame, device, nt_plan_scratch_buffer_bytes(plan),
-                             &run.scratch_buffer));
-    return nt_plan_run(plan, &run, s->inputs, s->outputs, frame->scratch.data);
+    return nt_plan_run(plan, run, s->inputs, s->outputs, frame->scratch.data);
+}
+
+static nt_status run_padded_on_device(const step *s, const nt_plan *plan, nt_frame *frame, const nt_run *run)
+{
+    const nt_backend *device = s->segment->device;
+    const nt_region *region = &s->segment->region;
+    const nt_view *const *inputs = NULL;
+    NT_TRY(nt_places_padded(s->schedule, frame, device, &inputs));
+    const nt_view *const *outputs = inputs + region->inputs.count;
+    for (size_t i = 0; i < region->inputs.count; i++)
+        NT_TRY(nt_device_transfer(device, (nt_tensor *)inputs[i], s->inputs[i]));
+    NT_TRY(nt_plan_run(plan, run, inputs, outputs, frame->scratch.data));
+    for (size_t i = 0; i < region->outputs.count; i++)
+        NT_TRY(nt_device_transfer(device, (nt_tensor *)s->outputs[i], outputs[i]));
+    return NT_OK;
 }
 
 static nt_status run_plan(const step *s, const nt_plan *plan, nt_frame *frame, const nt_run *run)
 {
     NT_TRY(nt_frame_reserve(frame, &frame->scratch, nt_plan_scratch_bytes(plan)));
-    if (nt_plan_backend(plan) == s->segment->device)
-        return run_on_device(s, plan, frame, *run);
-    if (s->segment->device)
+    if (nt_plan_backend(plan) == s->segment->device) {
+        nt_run with_buffer = *run;
+        NT_TRY(nt_places_scratch(s->schedule, frame, s->segment->device, nt_plan_scratch_buffer_bytes(plan),
+                                 &with_buffer.scratch_buffer));
+        return s->is_padded ? run_padded_on_device(s, plan, frame, &with_buffer)
+                            : run_on_device(s, plan, frame, &with_buffer);
+    }
+    if (s->segment->device && !s->is_padded)
         NT_TRY(bind_operands(s, frame, NULL)); /* the host stands in for it */
     return nt_plan_run(plan, run, s->inputs, s->outputs, frame->scratch.data);
 }
@@ -156,7 +175,7 @@ static nt_status find_item(const step *s, nt_frame *frame, size_t key_size, nt_c
 nt_status nt_segment_find_plan(const nt_schedule *schedule, nt_segment *segment, nt_frame *frame,
                                const nt_view *const *inputs, nt_cache_entry **entry)
 {
-    const step s = { schedule, segment, inputs, NULL };
+    const step s = { schedule, segment, inputs, NULL, false };
     return find_item(&s, frame, write_key(&s, NULL), entry);
 }
 
@@ -179,6 +198,8 @@ static nt_status run_padded(const step *s, nt_frame *frame, const nt_run *run)
     const nt_view **inputs = frame->padded_views;
     const nt_view **outputs = inputs + region->inputs.count;
     int64_t dims[NT_MAX_RANK];
+    if (s->segment->device)
+        NT_TRY(bind_operands(s, frame, NULL)); /* rows are added and cut off in host memory */
     for (size_t i = 0; i < region->inputs.count; i++) {
         bool grows = nt_padded_dims(s->segment->padding, s->inputs, i, dims);
         if (grows)
@@ -187,7 +208,7 @@ static nt_status run_padded(const step *s, nt_frame *frame, const nt_run *run)
     }
     for (size_t i = 0; i < region->outputs.count; i++)
         outputs[i] = &frame->padded[region->inputs.count + i]->view;
-    NT_TRY(run_step(&(step){ s->schedule, s->segment, inputs, outputs }, frame, run));
+    NT_TRY(run_step(&(step){ s->schedule, s->segment, inputs, outputs, true }, frame, run));
     for (size_t i = 0; i < region->outputs.count; i++) {
         memcpy(dims, outputs[i]->dims, (size_t)outputs[i]->rank * sizeof *dims);
         nt_trim_dims(s->segment->padding, s->inputs, i, dims);
@@ -207,7 +228,8 @@ static nt_status fail_unwritten(const nt_edge *edge)
 static nt_status run_segment(const nt_schedule *schedule, nt_segment *segment, nt_frame *frame,
                              const nt_run *run)
 {
-    const step s = { schedule, segment, frame->operands, frame->operands + segment->region.inputs.count };
+    const step s = { schedule, segment, frame->operands, frame->operands + segment->region.inputs.count,
+                     false };
     NT_TRY(bind_operands(&s, frame, segment->device));
     if (segment->kind == NT_SEGMENT_CONTROL)
         return nt_run_control(segment, frame, s.outputs, run);

@@ -14,6 +14,7 @@ typedef struct nt_memory_place {
     struct nt_memory_place *next;
     const nt_backend *device;
     nt_tensor *scratch;
+    const nt_view **padded;
     slot slots[];
 } nt_memory_place;
 
@@ -154,6 +155,23 @@ nt_status nt_places_deliver(const nt_schedule *schedule, nt_frame *frame, size_t
     const nt_backend *device = NULL;
     NT_TRY(nt_device_of(schedule->env->ctx, tensor, &device));
     return device ? nt_device_transfer(device, tensor, view) : nt_tensor_assign(tensor, view);
+}
+
+nt_status nt_places_padded(const nt_schedule *schedule, nt_frame *frame, const nt_backend *device,
+                           const nt_view *const **views)
+{
+    nt_memory_place *place = place_for(schedule, frame, device);
+    if (place && !place->padded)
+        place->padded = nt_arena_alloc(&frame->arena, schedule->most_padded, sizeof(nt_view *));
+    if (!place || !place->padded)
+        return NT_ERR_MEMORY;
+    for (size_t i = 0; i < schedule->most_padded; i++) {
+        nt_tensor *tensor = (nt_tensor *)place->padded[i];
+        NT_TRY(make_once(schedule, frame, device, &tensor));
+        place->padded[i] = &tensor->view;
+    }
+    *views = place->padded;
+    return NT_OK;
 }
 
 nt_status nt_places_scratch(const nt_schedule *schedule, nt_frame *frame, const nt_backend *device,

@@ -31,8 +31,6 @@ nt_status nt_segment_set_up_shapes(nt_schedule *schedule, nt_segment *segment)
         return NT_OK;
     const nt_settings *settings = &schedule->env->settings;
     segment->cache.capacity = (size_t)settings->number[NT_OPTION_FIXED_PROGRAMS];
-    if (segment->device)
-        return NT_OK; /* padding is done in host memory */
     NT_TRY(nt_padding_create(&schedule->arena, schedule->lowered->graph->dims, graph,
                              settings->text[NT_OPTION_SHAPE_BUCKETS], &segment->padding));
     size_t n_operands = graph->graph.n_inputs + graph->graph.n_outputs;

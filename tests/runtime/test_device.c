@@ -223,6 +223,90 @@ START_TEST(programs_for_fixed_shapes_share_weights_and_the_host_takes_empty_runs
     end_on(f, &card);
 }
 
+static size_t compiles;
+
+static nt_status count_compile(void *self, const nt_graph *graph, void **program)
+{
+    compiles++;
+    return simulated_vtable(self).compile(self, graph, program);
+}
+
+/* _i says whether the caller's tensors are on the device. */
+START_TEST(sizes_of_one_bucket_share_a_program)
+{
+    static const float rows[] = { -1, 2, 3, -4, -1, 2, 3, -4 };
+    static const float answer[] = { 0, 200, 30, 0, 0, 200, 30, 0 };
+    simulated_device card = { .name = "card", .types = "Mul,Relu", .flags = NT_BACKEND_FIXED_SHAPES };
+    nt_backend_vtable vtable = simulated_vtable(&card);
+    vtable.compile = count_compile;
+    compiles = 0;
+    fixture *f = fixture_begin(NT_FORMAT_ONNX);
+    assert_ok(nt_backend_register(f->ctx, &vtable, &card));
+    set_option(f, "shape_buckets", "4");
+    add_input(f, "x", "n,2");
+    add_weight(f, "w", tensor_of(f, "2", FLOATS(10, 100)));
+    add_op(f, "a = Mul(x, w)");
+    add_op(f, "y = Relu(a)");
+    add_outputs(f, "y");
+    transform(f);
+    for (int n = 1; n <= 4; n++) {
+        const char *shape = text_of(f, "%d,2", n);
+        nt_tensor *x = tensor_of(f, shape, rows);
+        nt_tensor *device_x = on_device(f, "card", x);
+        nt_tensor *y = NULL;
+        assert_ok(run_one(f, _i ? device_x : x, &y, _i ? NT_RUN_KEEP_ON_DEVICE : 0));
+        ck_assert_int_eq(nt_tensor_view(y)->location.kind, _i ? NT_MEMORY_DEVICE : NT_MEMORY_HOST);
+        nt_tensor *on_host = tensor_of(f, shape, NULL);
+        assert_ok(nt_tensor_copy(f->ctx, on_host, y));
+        assert_tensor(on_host, shape, answer);
+        nt_tensor_release(device_x);
+        nt_tensor_release(y);
+    }
+    ck_assert_uint_eq(compiles, 1);
+    ck_assert_uint_eq(card.starts, 4);
+    end_on(f, &card);
+}
+
+START_TEST(a_padded_value_reaches_the_next_partition)
+{
+    static const float rows[] = { -1, 2, 3, -4, -1, 2 };
+    simulated_device card = { .name = "card", .types = "Mul,Relu,Add", .flags = NT_BACKEND_FIXED_SHAPES };
+    fixture *f = begin_split(&card);
+    assert_tensor(RUN(f, tensor_of(f, "3,2", rows))[0], "3,2", FLOATS(-1, 102, 13, -304, -1, 102));
+    size_t allocations = card.allocations;
+    assert_tensor(RUN(f, tensor_of(f, "3,2", rows))[0], "3,2", FLOATS(-1, 102, 13, -304, -1, 102));
+    ck_assert_uint_eq(card.allocations, allocations);
+    end_on(f, &card);
+}
+
+static nt_status compile_without_weights(void *self, const nt_graph *graph, void **program)
+{
+    (void)self;
+    *program = (void *)graph;
+    return NT_OK;
+}
+
+START_TEST(compiling_listed_shapes_needs_no_device)
+{
+    simulated_device card = { .name = "card", .types = "Mul", .flags = NT_BACKEND_FIXED_SHAPES };
+    nt_backend_vtable vtable = simulated_vtable(&card);
+    vtable.compile = compile_without_weights;
+    fixture *f = fixture_begin(NT_FORMAT_ONNX);
+    assert_ok(nt_backend_register(f->ctx, &vtable, &card));
+    set_option(f, "min_ops", "1");
+    add_input(f, "x", "n,2");
+    add_weight(f, "w", tensor_of(f, "2", FLOATS(10, 100)));
+    add_op(f, "y = Mul(x, w)");
+    add_outputs(f, "y");
+    transform(f);
+    assert_ok(nt_predictor_prepare(predictor_of(f),
+                                   &(nt_input_shape){ .name = "x", .rank = 2, .dims = INT64S(2, 2) }, 1));
+    ck_assert_uint_eq(card.allocations, 0);
+    assert_tensor(RUN(f, tensor_of(f, "2,2", x_data))[0], "2,2", FLOATS(-10, 200, 30, -400));
+    ck_assert_uint_eq(card.starts, 1);
+    end_on(f, &card);
+}
+
 START_TEST(a_caller_wraps_its_own_buffer)
 {
     simulated_device card = { .name = "card", .types = "Mul,Relu,Add" };
@@ -362,6 +446,9 @@ Suite *test_suite(void)
     tcase_add_test(tests, any_tensor_may_lie_anywhere);
     tcase_add_test(tests, data_that_sizes_a_plan_is_read_on_the_host);
     tcase_add_test(tests, programs_for_fixed_shapes_share_weights_and_the_host_takes_empty_runs);
+    tcase_add_loop_test(tests, sizes_of_one_bucket_share_a_program, 0, 2);
+    tcase_add_test(tests, a_padded_value_reaches_the_next_partition);
+    tcase_add_test(tests, compiling_listed_shapes_needs_no_device);
     tcase_add_test(tests, a_caller_wraps_its_own_buffer);
     tcase_add_test(tests, a_device_tensor_belongs_to_its_context);
     tcase_add_loop_test(tests, a_failure_names_its_cause_and_the_next_run_works, 0, NT_COUNT_OF(slots));
