@@ -3,12 +3,11 @@
  * Stages are numbered, and belong in turn to the host and to each backend. An op joins the earliest stage of
  * its place that is not before any op that it reads from. Data then flows only to later stages, so there is
  * no cycle. With one backend an op reaches the nth partition only if some path to it has n separate supported
- * runs, so no cut has fewer. Stage 0 holds the folded ops. */
+ * runs, so no cut has fewer. Stage 0 holds the folded ops. traffic.c then puts some ops off. */
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "passes/components.h"
-#include "passes/pass.h"
+#include "passes/traffic.h"
 
 typedef struct staged_op {
     size_t stage;
@@ -26,7 +25,7 @@ static size_t turn_of(const nt_rewrite *rw, const nt_backend *backend)
 }
 
 static size_t earliest_stage(const nt_rewrite *rw, const nt_scope *scope, const nt_vertex *vertex,
-                             const staged_op *ops)
+                             const size_t *stage_of)
 {
     if (scope->lowered->ops[vertex->index].state == NT_OP_FOLDED)
         return 0;
@@ -38,8 +37,8 @@ static size_t earliest_stage(const nt_rewrite *rw, const nt_scope *scope, const 
         /* A partition is sized before it runs, so it can't go on from a result that only running sizes. */
         bool ends_partition =
             scope->decisions[writer->index].backend && scope->lowered->ops[writer->index].is_sized_late;
-        if (ops[writer->index].stage + ends_partition > earliest)
-            earliest = ops[writer->index].stage + ends_partition;
+        if (stage_of[writer->index] + ends_partition > earliest)
+            earliest = stage_of[writer->index] + ends_partition;
     }
     size_t turns = rw->backends.count + 1;
     size_t wait =
@@ -49,7 +48,7 @@ static size_t earliest_stage(const nt_rewrite *rw, const nt_scope *scope, const 
 
 /* The ops of a component share a place. Those not yet staged have stage 0, so they hold nothing back. */
 static void stage_components(const nt_rewrite *rw, const nt_scope *scope, const nt_components *components,
-                             staged_op *ops)
+                             size_t *stage_of)
 {
     const nt_vertex *const *order = components->order;
     size_t count = scope->lowered->flow.n_vertices;
@@ -57,11 +56,11 @@ static void stage_components(const nt_rewrite *rw, const nt_scope *scope, const 
         size_t component = components->component_of[order[first]->index];
         size_t stage = 0;
         for (; end < count && components->component_of[order[end]->index] == component; end++) {
-            size_t earliest = earliest_stage(rw, scope, order[end], ops);
+            size_t earliest = earliest_stage(rw, scope, order[end], stage_of);
             stage = earliest > stage ? earliest : stage;
         }
         for (size_t i = first; i < end; i++)
-            ops[order[i]->index] = (staged_op){ stage, order[i] };
+            stage_of[order[i]->index] = stage;
     }
 }
 
@@ -141,11 +140,15 @@ static nt_status cut(nt_rewrite *rw, nt_scope *scope)
 {
     const nt_flow *flow = &scope->lowered->flow;
     staged_op *ops = nt_arena_alloc(&rw->arena, flow->n_vertices, sizeof *ops);
-    if (!ops)
+    size_t *stage_of = nt_arena_alloc(&rw->arena, flow->n_vertices, sizeof *stage_of);
+    if (!ops || !stage_of)
         return NT_ERR_MEMORY;
     nt_components components;
     NT_TRY(nt_find_components(&rw->arena, flow, &scope->claims, &components));
-    stage_components(rw, scope, &components, ops);
+    stage_components(rw, scope, &components, stage_of);
+    NT_TRY(nt_lessen_traffic(rw, scope, &components, stage_of));
+    for (size_t i = 0; i < flow->n_vertices; i++)
+        ops[i] = (staged_op){ stage_of[i], &flow->vertices[i] };
     qsort(ops, flow->n_vertices, sizeof *ops, by_stage_then_order);
 
     nt_grouping grouping;

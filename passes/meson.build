@@ -13,6 +13,7 @@ core_sources += files(
   'instantiate.c',
   'invent_shapes.c',
   'merge_fp16.c',
+  'min_cut.c',
   'names.c',
   'op_index.c',
   'pipeline.c',
@@ -23,4 +24,5 @@ core_sources += files(
   'split_sparse.c',
   'ssa.c',
   'take_hints.c',
+  'traffic.c',
 )

@@ -11,7 +11,7 @@ exports=$cache/exports
 build_packages=(gcc libc6-dev meson ninja-build pkg-config libprotobuf-c-dev protobuf-c-compiler uthash-dev check)
 
 onnx_pins=(onnx==1.22.0 onnxruntime==1.26.0 numpy==2.4.6 huggingface_hub==2.8.0 pytest==9.2.0 ruff==0.17.8
-    mypy==2.5.0 sympy==1.14.0) # ONNX Runtime's quantizer imports sympy
+    mypy==2.5.0 highspy==1.16.1 sympy==1.14.0) # ONNX Runtime's quantizer imports sympy
 caffe2_conda_pins=(python=3.9 pytorch-cpu=1.10.2 protobuf=3.19.6 numpy=1.23.5 future six pip)
 caffe2_pip_pins=(pytest==8.4.2)
 torch_conda_pins=(python=3.13 pytorch-cpu=2.14.1 pip)

@@ -9,4 +9,5 @@ test_programs += {
   'random_cuts': files('test_random_cuts.c'),
   'shapes': files('test_shapes.c'),
   'split_sparse': files('test_split_sparse.c'),
+  'traffic': files('test_traffic.c'),
 }

@@ -193,18 +193,16 @@ START_TEST(data_that_sizes_a_plan_is_read_on_the_host)
 {
     simulated_device card = { .name = "card", .types = "Shape,Relu,Reshape" };
     fixture *f = begin_on(&card);
-    add_input(f, "like", "p,q");
-    add_op(f, "shape = Shape(like)");
+    add_op(f, "shape = Shape(x)");
     add_op(f, "a = Relu(x)");
-    add_op(f, "b = Neg(a)");
+    add_op(f, "b = Transpose(a)");
     add_op(f, "y = Reshape(b, shape)");
     add_outputs(f, "y");
     transform(f);
     ck_assert_str_eq(cut_of(f), "card[0,1] 2 card[3]");
-    nt_tensor *x = tensor_of(f, "2,2", x_data);
-    assert_tensor(RUN(f, x, tensor_of(f, "4,1", NULL))[0], "4,1", FLOATS(0, -2, -3, 0));
-    assert_transfers(&card, 3, 3); /* x, like and b; a, shape and y */
-    assert_tensor(RUN(f, x, tensor_of(f, "1,4", NULL))[0], "1,4", FLOATS(0, -2, -3, 0));
+    assert_tensor(RUN(f, tensor_of(f, "2,2", x_data))[0], "2,2", FLOATS(0, 3, 2, 0));
+    assert_transfers(&card, 2, 3); /* x and b; a, shape and y */
+    assert_tensor(RUN(f, tensor_of(f, "1,2", x_data))[0], "1,2", FLOATS(0, 2));
     end_on(f, &card);
 }
 
