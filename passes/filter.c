@@ -69,9 +69,10 @@ static const char *reason_to_keep(const nt_rewrite *rw, const nt_lowered_op *low
                                                               : lowered->host_only;
 }
 
-/* Leaves decision->backend NULL if all refuse, and adds their reasons to `reasons`. */
+/* From the backend `first` on. Leaves decision->backend NULL if all refuse, and adds their reasons to
+ * `reasons`. */
 static nt_status ask_backends(const nt_rewrite *rw, const nt_lowered *lowered, const nt_vertex *vertex,
-                              nt_decision *decision, nt_text_buffer *reasons)
+                              size_t first, nt_decision *decision, nt_text_buffer *reasons)
 {
     nt_status exported = nt_rewrite_embeds_onnx(rw) ? nt_export_check_op(lowered, vertex) : NT_OK;
     if (exported == NT_ERR_UNSUPPORTED) {
@@ -80,7 +81,7 @@ static nt_status ask_backends(const nt_rewrite *rw, const nt_lowered *lowered, c
     }
     NT_TRY(exported);
     decision->was_offered = true;
-    for (size_t i = 0; i < rw->backends.count; i++) {
+    for (size_t i = first; i < rw->backends.count; i++) {
         nt_status status = nt_offer_op(&rw->env, rw->backends.items[i], lowered, vertex);
         if (status == NT_OK) {
             decision->backend = rw->backends.items[i];
@@ -102,7 +103,7 @@ static nt_status decide(nt_rewrite *rw, const nt_lowered *lowered, const nt_lowe
     if (rule)
         nt_text_append(&reasons, "%s", rule);
     else
-        NT_TRY(ask_backends(rw, lowered, op->vertex, decision, &reasons));
+        NT_TRY(ask_backends(rw, lowered, op->vertex, 0, decision, &reasons));
     if (decision->backend)
         return NT_OK;
     if (op->state == NT_OP_FOREIGN)
@@ -167,6 +168,36 @@ static nt_status filter(nt_rewrite *rw, const nt_scope *scope)
     }
     for (size_t i = 0; rw->model->format == NT_FORMAT_CAFFE2 && i < lowered->flow.n_vertices; i++)
         tie_gather(scope, &lowered->flow.vertices[i]);
+    return NT_OK;
+}
+
+nt_status nt_evict(nt_rewrite *rw, nt_scope *scope, const nt_vertex *vertex, const char *reason)
+{
+    nt_decision *decision = &scope->decisions[vertex->index];
+    nt_lowered_op *op = &scope->lowered->ops[vertex->index];
+    if (!reason)
+        return NT_ERR_MEMORY;
+    if (!decision->backend)
+        return NT_OK;
+    char text[NT_MESSAGE_SIZE];
+    nt_text_buffer reasons = nt_text_begin(text, sizeof text);
+    nt_text_append(&reasons, "%s", reason);
+    size_t next = nt_priority_of(rw, decision->backend) + 1;
+    decision->backend = NULL;
+    op->expansion = (nt_list){ 0 };
+    NT_TRY(ask_backends(rw, scope->lowered, vertex, next, decision, &reasons));
+    decision->reason = nt_arena_strdup(&rw->arena, text);
+    if (!decision->reason)
+        return NT_ERR_MEMORY;
+
+    size_t first_new = rw->scopes.count;
+    NT_TRY(add_bodies(rw, op, decision));
+    for (size_t i = first_new; i < rw->scopes.count; i++)
+        NT_TRY(filter(rw, rw->scopes.items[i]));
+    for (size_t i = first_new, end = rw->scopes.count; i < end; i++) {
+        NT_TRY(nt_group_scope(rw, rw->scopes.items[i]));
+        NT_TRY(nt_cut_scope(rw, rw->scopes.items[i]));
+    }
     return NT_OK;
 }
 

@@ -12,7 +12,7 @@ typedef struct grouper {
     const nt_backend **places; /* as the ops: with the claims that stand */
 } grouper;
 
-static size_t priority_of(const nt_rewrite *rw, const nt_backend *backend)
+size_t nt_priority_of(const nt_rewrite *rw, const nt_backend *backend)
 {
     size_t index = 0;
     while (index < rw->backends.count && rw->backends.items[index] != backend)
@@ -23,7 +23,7 @@ static size_t priority_of(const nt_rewrite *rw, const nt_backend *backend)
 static bool is_free_for(const grouper *g, const nt_vertex *vertex, const nt_backend *backend)
 {
     return g->scope->decisions[vertex->index].was_offered && g->is_live[vertex->index] &&
-           priority_of(g->rw, g->places[vertex->index]) >= priority_of(g->rw, backend);
+           nt_priority_of(g->rw, g->places[vertex->index]) >= nt_priority_of(g->rw, backend);
 }
 
 static void place(const grouper *g, const nt_claim *claim)
@@ -73,8 +73,8 @@ static void find_broken(const grouper *g, const nt_components *components, bool 
     }
 }
 
-/* Dropping a claim moves its ops back, which may break others. */
-static nt_status drop_broken(const grouper *g, bool *has_dropped)
+/* Moves the claims that `places` breaks from the scope to `dropped`. Moving their ops may break others. */
+static nt_status drop_broken(const grouper *g, nt_list *dropped)
 {
     const nt_flow *flow = &g->scope->lowered->flow;
     nt_list *claims = &g->scope->claims;
@@ -86,15 +86,16 @@ static nt_status drop_broken(const grouper *g, bool *has_dropped)
     claims->count = 0;
     for (size_t i = 0; i < count; i++) {
         const nt_claim *claim = claims->items[i];
-        if (!is_broken[components.component_of[((const nt_vertex *)claim->members.items[0])->index]])
+        size_t component = components.component_of[((const nt_vertex *)claim->members.items[0])->index];
+        if (is_broken[component] || g->places[component] != claim->backend)
+            NT_TRY(nt_list_push(&g->rw->arena, dropped, claim));
+        else
             claims->items[claims->count++] = claims->items[i];
     }
-    *has_dropped = claims->count < count;
-    place_all(g);
     return NT_OK;
 }
 
-static nt_status group(nt_rewrite *rw, nt_scope *scope)
+nt_status nt_group_scope(nt_rewrite *rw, nt_scope *scope)
 {
     const nt_flow *flow = &scope->lowered->flow;
     grouper g = { .rw = rw,
@@ -111,16 +112,54 @@ static nt_status group(nt_rewrite *rw, nt_scope *scope)
                 NT_TRY(collect_at(&g, backend, &flow->vertices[i]));
         }
     }
-    for (bool has_dropped = scope->claims.count > 0; has_dropped;)
-        NT_TRY(drop_broken(&g, &has_dropped));
+    while (scope->claims.count > 0) {
+        nt_list dropped = { 0 };
+        NT_TRY(drop_broken(&g, &dropped));
+        if (dropped.count == 0)
+            break;
+        place_all(&g);
+    }
     for (size_t i = 0; i < flow->n_vertices; i++)
         scope->decisions[i].backend = g.places[i];
+    return NT_OK;
+}
+
+static nt_status evict_members(nt_rewrite *rw, nt_scope *scope, const nt_claim *claim)
+{
+    const char *reason = nt_arena_printf(&rw->arena, "its group '%s' on %s lost an op", claim->tag,
+                                         claim->backend->vtable.name);
+    for (size_t i = 0; i < claim->members.count; i++) {
+        const nt_vertex *member = claim->members.items[i];
+        if (scope->decisions[member->index].backend == claim->backend)
+            NT_TRY(nt_evict(rw, scope, member, reason));
+    }
+    return NT_OK;
+}
+
+nt_status nt_evict_broken_groups(nt_rewrite *rw, nt_scope *scope)
+{
+    size_t count = scope->lowered->flow.n_vertices;
+    while (scope->claims.count > 0) {
+        grouper g = { .rw = rw,
+                      .scope = scope,
+                      .places = nt_arena_alloc(&rw->arena, count, sizeof(nt_backend *)) };
+        if (!g.places)
+            return NT_ERR_MEMORY;
+        for (size_t i = 0; i < count; i++)
+            g.places[i] = scope->decisions[i].backend;
+        nt_list dropped = { 0 };
+        NT_TRY(drop_broken(&g, &dropped));
+        if (dropped.count == 0)
+            break;
+        for (size_t i = 0; i < dropped.count; i++)
+            NT_TRY(evict_members(rw, scope, dropped.items[i]));
+    }
     return NT_OK;
 }
 
 nt_status nt_pass_group(nt_rewrite *rw)
 {
     for (size_t i = 0; i < rw->scopes.count; i++)
-        NT_TRY(group(rw, rw->scopes.items[i]));
+        NT_TRY(nt_group_scope(rw, rw->scopes.items[i]));
     return NT_OK;
 }

@@ -23,6 +23,7 @@ core_sources += files(
   'sort.c',
   'split_sparse.c',
   'ssa.c',
+  'stages.c',
   'take_hints.c',
   'traffic.c',
 )

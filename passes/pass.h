@@ -74,6 +74,22 @@ static inline bool nt_rewrite_embeds_onnx(const nt_rewrite *rw)
     return rw->model->format == NT_FORMAT_CAFFE2 && rw->env.settings.number[NT_OPTION_USE_ONNX];
 }
 
+/* A backend's index in rw->backends; their count for the host. */
+size_t nt_priority_of(const nt_rewrite *rw, const nt_backend *backend);
+
+/* Moves an op that has a backend to the next one that takes it, or else to the host. `reason` is copied, and
+ * NULL stands for a failed allocation. The rest of its group follows when the scope is cut again, as it must
+ * be. If its bodies now need cutting, they are cut and added to rw->scopes. */
+nt_status nt_evict(nt_rewrite *rw, nt_scope *scope, const nt_vertex *vertex, const char *reason);
+
+/* Replaces the scope's stages with a cut of its decisions as they stand. */
+nt_status nt_cut_scope(nt_rewrite *rw, nt_scope *scope);
+
+nt_status nt_group_scope(nt_rewrite *rw, nt_scope *scope);
+
+/* Evicts the members of each group that can no longer be in one partition. */
+nt_status nt_evict_broken_groups(nt_rewrite *rw, nt_scope *scope);
+
 nt_status nt_sort_graph(nt_rewrite *rw, nt_net_graph *graph);
 
 /* Why the blocklist keeps the op, and all that it holds, on the host; or NULL. */
