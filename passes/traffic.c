@@ -5,6 +5,7 @@
  * export too if nothing else needs it. So the best choice is a minimum cut, with "moves" as the source. */
 #include "passes/traffic.h"
 
+#include "eval/work.h"
 #include "passes/min_cut.h"
 
 enum {
@@ -55,13 +56,6 @@ typedef struct pair {
 
 /* Sizes */
 
-static nt_range largest_or_nominal(const void *argument, const char *symbol, nt_range range)
-{
-    (void)argument, (void)symbol;
-    int64_t size = range.most == INT64_MAX ? NOMINAL_SIZE : range.most;
-    return nt_range_between(size, size);
-}
-
 /* What a run moves: nothing of a weight. */
 static int64_t bytes_of(const nt_ir_value *value)
 {
@@ -69,13 +63,9 @@ static int64_t bytes_of(const nt_ir_value *value)
         return 0;
     if (!nt_type_is_known(&value->type))
         return NOMINAL_BYTES;
-    double bytes = (double)nt_dtype_describe(value->type.dtype).bits / 8;
-    for (int axis = 0; axis < value->type.rank; axis++) {
-        int64_t size = nt_dim_range_if(value->type.dims[axis], largest_or_nominal, NULL).most;
-        bytes *= size > 0 ? (double)size : 0;
-        bytes = bytes < most_bytes ? bytes : most_bytes;
-    }
-    return (int64_t)bytes;
+    bool is_guess = false;
+    double bytes = nt_value_bytes(value, NOMINAL_SIZE, &is_guess);
+    return (int64_t)(bytes < most_bytes ? bytes : most_bytes);
 }
 
 /* Which ops may move */

@@ -7,4 +7,5 @@ core_sources += files(
   'init_net.c',
   'liveness.c',
   'lowered.c',
+  'work.c',
 )
