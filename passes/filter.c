@@ -1,5 +1,6 @@
 /* The filtering rules: gives each op to the first backend that takes it, or says why it stays on the host. */
 #include "backend/offer.h"
+#include "base/progress.h"
 #include "formats/export.h"
 #include "ir/blocklist.h"
 #include "ir/free_names.h"
@@ -163,6 +164,8 @@ static nt_status filter(nt_rewrite *rw, const nt_scope *scope)
 {
     const nt_lowered *lowered = scope->lowered;
     for (size_t i = 0; i < lowered->flow.n_vertices; i++) {
+        if (lowered->depth == 0)
+            NT_TRY(nt_progress_report("offer", i, lowered->flow.n_vertices));
         NT_TRY(decide(rw, lowered, &lowered->ops[i], &scope->decisions[i]));
         NT_TRY(add_bodies(rw, &lowered->ops[i], &scope->decisions[i]));
     }

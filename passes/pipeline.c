@@ -1,6 +1,7 @@
 #include "passes/pipeline.h"
 
 #include "base/checked.h"
+#include "base/progress.h"
 #include "formats/export.h"
 #include "ir/validate.h"
 #include "passes/pass.h"
@@ -51,6 +52,7 @@ static nt_status run_passes(nt_rewrite *rw, const pass *passes, size_t count)
 {
     bool is_asked = rw->env.settings.number[NT_OPTION_VALIDATE];
     for (const pass *p = passes; p < passes + count; p++) {
+        NT_TRY(nt_progress_report(p->name, 0, 0));
         NT_TRY(p->run(rw));
         NT_TRY(nt_debug_dump(rw, p->name));
         if (p->validation == VALIDATE_NEVER || (p->validation == VALIDATE_IF_ASKED && !is_asked))
@@ -126,7 +128,10 @@ nt_status nt_model_transform(nt_workspace *ws, nt_model *model, const nt_shape_h
 {
     nt_rewrite rw = { .ws = ws, .env.ctx = nt_workspace_context(ws), .hints = hints, .blocklist = blocklist };
     nt_arena_init(&rw.arena, &model->arena.allocator);
-    return finish(&rw, transform(&rw, model, options, report), transformed);
+    nt_progress progress;
+    nt_progress_begin(&progress, options);
+    nt_status status = nt_progress_end(&progress, transform(&rw, model, options, report));
+    return finish(&rw, status, transformed);
 }
 
 static nt_status export_onnx(nt_rewrite *rw, nt_model *model, const nt_options *options, const char *path)
@@ -137,6 +142,7 @@ static nt_status export_onnx(nt_rewrite *rw, nt_model *model, const nt_options *
     NT_TRY(flatten_and_inline(rw));
     NT_TRY(nt_pass_keep_fp16(rw));
     NT_TRY(nt_pass_bound_shapes(rw));
+    NT_TRY(nt_progress_report("export", 0, 0));
     return nt_export_file(rw->lowered, &rw->env.settings, path);
 }
 
@@ -146,7 +152,10 @@ nt_status nt_model_export(nt_workspace *ws, nt_model *model, const nt_shape_hint
     nt_rewrite rw = { .ws = ws, .env.ctx = nt_workspace_context(ws), .hints = hints };
     nt_arena_init(&rw.arena, &model->arena.allocator);
     nt_model *flat = NULL;
-    NT_TRY(finish(&rw, export_onnx(&rw, model, options, path), &flat));
+    nt_progress progress;
+    nt_progress_begin(&progress, options);
+    nt_status status = nt_progress_end(&progress, export_onnx(&rw, model, options, path));
+    NT_TRY(finish(&rw, status, &flat));
     nt_model_release(flat);
     return NT_OK;
 }

@@ -1,7 +1,9 @@
 #include <stdio.h>
+#include <unistd.h>
 
 #include "command.h"
 #include "json.h"
+#include "progress.h"
 #include "text.h"
 
 enum {
@@ -72,6 +74,15 @@ static void end_op_as_text(progress *p)
                text_get(&p->op), p->of_op.passed, p->of_op.failed, p->of_op.unsupported, text_get(&types));
     text_free(&types);
     fflush(stdout);
+}
+
+/* The JSON is one line that grows, which a bar on the same screen would erase. */
+static bool show_progress(void *user, const char *phase, uint64_t done, uint64_t total)
+{
+    const progress *p = user;
+    if (p->wants_json && isatty(STDOUT_FILENO))
+        return !progress_is_interrupted();
+    return progress_show(NULL, phase, done, total);
 }
 
 static void end_op(progress *p)
@@ -192,10 +203,11 @@ static outcome check_backend(job *j)
                                .seed = (uint64_t)seed,
                                .tolerance_scale = (double)scale,
                                .visit = take_result,
-                               .user = &p };
+                               .user = &p,
+                               .progress = show_progress };
     nt_status status = nt_check_backend(j->ctx, p.backend, &config);
     end_op(&p);
-    if (p.has_begun)
+    if (p.has_begun && status != NT_ERR_CANCELLED)
         print_totals(&p, status == NT_OK);
     text_free(&p.unsupported_ops);
     text_free(&p.ops_with_no_case);

@@ -303,7 +303,7 @@ static outcome transform(job *j)
         return OUTCOME_FAILED;
     if (*cache_dir && compile_flags_apply(j) != OUTCOME_DONE)
         return OUTCOME_FAILED;
-    if (onnx_path && check(nt_net_export_onnx(j->ws, j->net, NULL, NULL, onnx_path)) != OUTCOME_DONE)
+    if (onnx_path && check(nt_net_export_onnx(j->ws, j->net, NULL, j->options, onnx_path)) != OUTCOME_DONE)
         return OUTCOME_FAILED;
     if (path && check(nt_net_save(j->ws, j->net, path, NULL)) != OUTCOME_DONE)
         return OUTCOME_FAILED;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "progress.h"
 #include "text.h"
 
 static bool is_control(const unsigned char *character)
@@ -28,6 +29,7 @@ static void write_line(FILE *stream, const char *prefix, const char *format, va_
             at += length;
         }
     }
+    progress_clear();
     fprintf(stream, "%s%s\n", prefix, text_get(&escaped));
     text_free(&escaped);
     text_free(&raw);
@@ -43,6 +45,7 @@ void print_line(const char *format, ...)
 
 void print_gap(void)
 {
+    progress_clear();
     putchar('\n');
 }
 
@@ -58,7 +61,8 @@ outcome check(nt_status status)
 {
     if (status == NT_OK)
         return OUTCOME_DONE;
-    complain("%s", nt_last_error());
+    if (!progress_is_interrupted())
+        complain("%s", nt_last_error());
     return OUTCOME_FAILED;
 }
 
@@ -73,6 +77,7 @@ outcome finish_output(void)
 
 _Noreturn void exit_out_of_memory(void)
 {
+    progress_clear();
     fputs("nettransform: out of memory\n", stderr);
     exit(OUTCOME_FAILED);
 }

@@ -1,4 +1,5 @@
 #include "inputs.h"
+#include "progress.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -406,6 +407,8 @@ outcome inputs_prepare(job *j, input_set *inputs)
     outcome result = job_transform(j);
     if (result == OUTCOME_DONE)
         result = job_compile(j);
+    if (progress_is_interrupted())
+        return OUTCOME_FAILED;
     if (result != OUTCOME_DONE)
         inputs_explain_failure(j, inputs);
     mention_placeholder(inputs);

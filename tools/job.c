@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "backend_flag.h"
+#include "progress.h"
 #include "quantize_flag.h"
 #include "text.h"
 #include "warnings.h"
@@ -99,6 +100,13 @@ outcome job_start(job *j, const arguments *args)
         status = nt_shape_hints_create(j->ctx, &j->hints);
     if (status == NT_OK)
         status = nt_blocklist_create(j->ctx, &j->blocklist);
+    if (status == NT_OK)
+        status = nt_options_create(j->ctx, &j->options);
+    if (status == NT_OK)
+        status = nt_options_set_progress(j->options, progress_show, NULL);
+    if (status == NT_OK)
+        status = nt_cancel_create(j->ctx, &j->cancel);
+    progress_cancel_runs(j->cancel);
 
     outcome result = check(status);
     if (result == OUTCOME_DONE)
@@ -110,6 +118,9 @@ outcome job_start(job *j, const arguments *args)
 
 void job_end(job *j)
 {
+    progress_cancel_runs(NULL);
+    nt_cancel_release(j->cancel);
+    nt_options_release(j->options);
     nt_predictor_release(j->predictor);
     nt_report_release(j->report);
     nt_net_release(j->net);
@@ -124,7 +135,7 @@ outcome job_load(job *j)
     nt_source model = { .path = j->args->model };
     nt_source init = { .path = arguments_get(j->args, FLAG_INIT) };
     double start = now_ms();
-    nt_status status = nt_net_load_from(j->ws, &model, init.path ? &init : NULL, NULL, &j->net);
+    nt_status status = nt_net_load_from(j->ws, &model, init.path ? &init : NULL, j->options, &j->net);
     j->load_ms = now_ms() - start;
     if (status == NT_OK)
         warn_of_init_net_as_model(j);
@@ -136,7 +147,7 @@ outcome job_transform(job *j)
     if (quantize_flags_apply(j) != OUTCOME_DONE)
         return OUTCOME_FAILED;
     double start = now_ms();
-    nt_status status = nt_transform_with(j->ws, j->net, j->hints, j->blocklist, NULL, &j->report);
+    nt_status status = nt_transform_with(j->ws, j->net, j->hints, j->blocklist, j->options, &j->report);
     j->transform_ms = now_ms() - start;
     if (status == NT_OK)
         warn_of_unmatched_blocks(j);
@@ -146,7 +157,7 @@ outcome job_transform(job *j)
 outcome job_compile(job *j)
 {
     double start = now_ms();
-    nt_status status = nt_predictor_create(j->ws, j->net, NULL, &j->predictor);
+    nt_status status = nt_predictor_create(j->ws, j->net, j->options, &j->predictor);
     j->compile_ms = now_ms() - start;
     return check(status);
 }

@@ -12,6 +12,8 @@ typedef struct job {
     nt_workspace *ws;
     nt_shape_hints *hints;
     nt_blocklist *blocklist;
+    nt_options *options; /* for long calls: they show progress, and Ctrl-C cancels them */
+    nt_cancel *cancel;   /* for runs: Ctrl-C requests it */
 
     nt_net *net;
     nt_report *report;

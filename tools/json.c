@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "progress.h"
 #include "text.h"
 
 /* A NUL follows the `size` bytes. */
@@ -80,6 +81,7 @@ void json_end_array(json *j)
 
 json json_start(void)
 {
+    progress_clear();
     json j = { 0 };
     json_begin_object(&j, NULL);
     return j;

@@ -1,6 +1,7 @@
 /* The nettransform command. docs/cli.md is its manual. */
 #include "command.h"
 #include "help.h"
+#include "progress.h"
 
 static const command *const commands[] = {
     &inspect_command,  &transform_command,     &run_command, &bench_command,
@@ -19,10 +20,12 @@ static const command *find_command(const char *name)
 static outcome run_job(const command *c, const arguments *args)
 {
     job j;
+    progress_start();
     outcome result = job_start(&j, args);
     if (result == OUTCOME_DONE)
         result = c->run(&j);
     job_end(&j);
+    progress_finish();
     return result;
 }
 

@@ -24,6 +24,7 @@ nettransform_command = executable(
     'made_up.c',
     'main.c',
     'outputs.c',
+    'progress.c',
     'quantize_flag.c',
     'summary.c',
     'tally.c',

@@ -1,4 +1,5 @@
 #include "outputs.h"
+#include "progress.h"
 
 #include <stdlib.h>
 
@@ -10,9 +11,10 @@ output_set outputs_create(const job *j)
 
 outcome outputs_compute(const job *j, const input_set *inputs, output_set *outputs)
 {
+    nt_run_options options = { .struct_size = sizeof options, .cancel = j->cancel };
     outcome result = check(nt_predictor_run(j->predictor, inputs->bindings, inputs->count, outputs->bindings,
-                                            outputs->count, NULL));
-    if (result != OUTCOME_DONE)
+                                            outputs->count, &options));
+    if (result != OUTCOME_DONE && !progress_is_interrupted())
         inputs_explain_failure(j, inputs);
     return result;
 }

@@ -3,6 +3,7 @@
 #define NETTRANSFORM_CHECK_H
 
 #include "context.h"
+#include "progress.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -35,6 +36,8 @@ typedef struct nt_check_config {
     /* Optional. Called on the caller's thread, for each result. Those of one op and format come together. */
     void (*visit)(void *user, const nt_check_result *result);
     void *user;
+
+    nt_progress_callback progress; /* optional; it gets `user` too */
 } nt_check_config;
 
 /* Checks the backend that is registered as `name`, under the context's options. `config` may be NULL.

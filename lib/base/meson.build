@@ -6,6 +6,7 @@ core_sources += files(
   'memory.c',
   'name_map.c',
   'options.c',
+  'progress.c',
   'sha256.c',
   'text.c',
   'thread_pool.c',

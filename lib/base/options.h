@@ -2,7 +2,7 @@
 #ifndef NT_BASE_OPTIONS_H
 #define NT_BASE_OPTIONS_H
 
-#include <nettransform/options.h>
+#include <nettransform/progress.h>
 
 #include "base/arena.h"
 
@@ -39,6 +39,8 @@ typedef enum nt_option_id {
 struct nt_options {
     nt_allocator allocator;
     char *values[NT_OPTION_COUNT]; /* NULL where unset */
+    nt_progress_callback progress;
+    void *progress_user;
 };
 
 /* "cpu.isa" as its backend lists it. */

@@ -6,6 +6,7 @@
 
 #include "backend/registry.h"
 #include "base/error.h"
+#include "base/progress.h"
 #include "check/trial.h"
 #include "ops/op.h"
 
@@ -193,9 +194,14 @@ static bool is_chosen(const nt_list *ops, const nt_case *source)
 
 static nt_status try_all(checker *c, const nt_list *ops)
 {
-    for (size_t i = 0; nt_case_at(i); i++) {
-        if (is_chosen(ops, nt_case_at(i)))
-            NT_TRY(try_case(c, nt_case_at(i)));
+    size_t total = 0;
+    for (size_t i = 0; nt_case_at(i); i++)
+        total += is_chosen(ops, nt_case_at(i));
+    for (size_t i = 0, done = 0; nt_case_at(i); i++) {
+        if (!is_chosen(ops, nt_case_at(i)))
+            continue;
+        NT_TRY(nt_progress_report("check", done++, total));
+        NT_TRY(try_case(c, nt_case_at(i)));
     }
     for (size_t i = 0; nt_op_at(i); i++) {
         const char *op = nt_op_at(i)->name;
@@ -251,7 +257,9 @@ nt_status nt_check_backend(nt_context *ctx, const char *name, const nt_check_con
 
     nt_arena arena;
     nt_arena_init(&arena, &ctx->allocator);
-    nt_status status = check(&c, &arena, name);
+    nt_progress progress;
+    nt_progress_begin_with(&progress, c.bench.config.progress, c.bench.config.user);
+    nt_status status = nt_progress_end(&progress, check(&c, &arena, name));
     nt_arena_clear(&arena);
     nt_options_release(c.bench.on_backend);
     nt_options_release(c.bench.on_reference);

@@ -1,6 +1,7 @@
 #include "eval/init_net.h"
 
 #include "base/error.h"
+#include "base/progress.h"
 #include "eval/fold.h"
 #include "lower/lower.h"
 
@@ -57,6 +58,7 @@ static nt_status run_net(init_run *run, const nt_net_graph *init, nt_arena *aren
             return nt_error_wrap(status, "%s", nt_net_op_label(&numbered).text);
     }
     for (size_t i = 0; i < run->names.count; i++) {
+        NT_TRY(nt_progress_report("weights", i, run->names.count));
         nt_named_tensor *result = nt_arena_alloc(arena, 1, sizeof *result);
         if (!result)
             return NT_ERR_MEMORY;

@@ -1,6 +1,7 @@
 #include "eval/lowered.h"
 
 #include "base/error.h"
+#include "base/progress.h"
 #include "eval/bind.h"
 #include "eval/control.h"
 #include "eval/custom_ops.h"
@@ -279,6 +280,8 @@ static nt_status lower_vertex(nt_lowered *lowered, nt_lowered_op *result)
 nt_status nt_lowered_walk(nt_lowered *lowered)
 {
     for (size_t i = 0; i < lowered->flow.n_vertices; i++) {
+        if (lowered->depth == 0)
+            NT_TRY(nt_progress_report("lower", i, lowered->flow.n_vertices));
         nt_lowered_op *result = &lowered->ops[i];
         result->vertex = &lowered->flow.vertices[i];
         result->first_node = lowered->graph->nodes.count;

@@ -2,6 +2,7 @@
 #include "formats/caffe2.h"
 
 #include "base/error.h"
+#include "base/progress.h"
 #include "ir/attr.h"
 
 static nt_status read_net(nt_reader *r, const NtCaffe2__Net *message, bool is_main, nt_net_graph *graph);
@@ -253,6 +254,8 @@ static nt_status read_net(nt_reader *r, const NtCaffe2__Net *message, bool is_ma
     }
     NT_TRY(read_ports(r, message->external_output, message->n_external_output, &values, &graph->outputs));
     for (size_t i = 0; i < n_ops; i++) {
+        if (is_main)
+            NT_TRY(nt_progress_report("read", i, n_ops));
         if (!op_arg(message->op[i], NT_MARKER_SEED))
             NT_TRY(read_op(r, message->op[i], is_main, &graph->ops));
     }

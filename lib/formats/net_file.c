@@ -3,6 +3,7 @@
 
 #include "base/context.h"
 #include "base/error.h"
+#include "base/progress.h"
 #include "eval/init_net.h"
 #include "formats/caffe2.h"
 #include "formats/identify.h"
@@ -32,6 +33,7 @@ static nt_status naming(const nt_source *source, const char *role, nt_status sta
 static nt_status open_source(loader *l, const nt_source *source, nt_identity *identity)
 {
     nt_input_close(&l->input);
+    NT_TRY(nt_progress_report("parse", 0, 0));
     NT_TRY(nt_input_open(&l->ctx->allocator, source, l->finder.may_map, &l->input));
     *identity = nt_identify(l->input.bytes);
     return NT_OK;
@@ -144,6 +146,8 @@ static nt_status load(loader *l, nt_workspace *ws, const nt_source *model, const
                                    : nt_caffe2_take_recorded_shapes(&reader, ws)));
     }
 
+    NT_TRY(nt_progress_report("store", 0, 0));
+
     /* The workspace changes last, when nothing else can fail. */
     nt_net *loaded;
     NT_TRY(nt_net_from_model(l->ctx, nt_model_retain(l->model), &loaded));
@@ -161,7 +165,9 @@ static nt_status run_loader(nt_workspace *ws, const nt_source *model, const nt_s
 {
     l.ctx = nt_workspace_context(ws);
     nt_arena_init(&l.scratch, &l.ctx->allocator);
-    nt_status status = load(&l, ws, model, init, options, net);
+    nt_progress progress;
+    nt_progress_begin(&progress, options);
+    nt_status status = nt_progress_end(&progress, load(&l, ws, model, init, options, net));
     nt_input_close(&l.input);
     if (l.model)
         nt_model_release(l.model);

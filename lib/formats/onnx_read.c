@@ -3,6 +3,7 @@
 
 #include "base/checked.h"
 #include "base/error.h"
+#include "base/progress.h"
 #include "ir/attr.h"
 
 static nt_status read_graph(nt_reader *r, const NtOnnx__Graph *message, nt_net_graph *graph);
@@ -244,8 +245,11 @@ static nt_status read_node(nt_reader *r, const NtOnnx__Node *node, nt_list *ops)
 
 static nt_status read_nodes(nt_reader *r, NtOnnx__Node *const *nodes, size_t count, nt_list *ops)
 {
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        if (ops == &r->model->graph.ops)
+            NT_TRY(nt_progress_report("read", i, count));
         NT_TRY(read_node(r, nodes[i], ops));
+    }
     return NT_OK;
 }
 
@@ -269,6 +273,8 @@ static nt_status read_declarations(nt_reader *r, const NtOnnx__Graph *message, n
     graph->file = message;
     nt_name_map seen = { .arena = r->scratch };
     for (size_t i = 0; i < message->n_initializer; i++) {
+        if (graph == &r->model->graph)
+            NT_TRY(nt_progress_report("weights", i, message->n_initializer));
         nt_tensor *tensor;
         NT_TRY(nt_onnx_read_tensor(r, message->initializer[i], &tensor));
         NT_TRY(add_initializer(r, graph, message->initializer[i], tensor, &seen));

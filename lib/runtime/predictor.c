@@ -2,6 +2,7 @@
 #include "runtime/predictor.h"
 
 #include "base/checked.h"
+#include "base/progress.h"
 #include "passes/pipeline.h"
 #include "runtime/unsupported.h"
 
@@ -71,6 +72,7 @@ static nt_status build(nt_predictor *p, nt_workspace *ws, nt_model *model, const
         return status;
     }
     NT_TRY(nt_schedule_create(&p->env, lowered, &p->schedule));
+    NT_TRY(nt_progress_report("compile", 1, 1));
     return describe(p);
 }
 
@@ -87,7 +89,9 @@ nt_status nt_predictor_create(nt_workspace *ws, const nt_net *net, const nt_opti
         return NT_ERR_MEMORY;
     nt_arena_init(&made->arena, &ctx->allocator);
     made->env.ctx = nt_context_retain(ctx);
-    nt_status status = build(made, ws, net->model, options);
+    nt_progress progress;
+    nt_progress_begin(&progress, options);
+    nt_status status = nt_progress_end(&progress, build(made, ws, net->model, options));
     if (status == NT_OK)
         *predictor = made;
     else

@@ -2,6 +2,7 @@
 
 #include "backend/device.h"
 #include "backend/offer.h"
+#include "base/progress.h"
 #include "runtime/frame.h"
 #include "runtime/shaping.h"
 
@@ -116,6 +117,12 @@ static nt_region *region_at(const nt_schedule *s, size_t index)
     return &((nt_segment *)s->segments.items[index])->region;
 }
 
+/* Bodies, and what is lowered at run time, are part of one step of the net around them. */
+static nt_status report(const nt_schedule *s, const char *phase, size_t done, size_t total)
+{
+    return s->is_body || s->depth > 0 ? NT_OK : nt_progress_report(phase, done, total);
+}
+
 static nt_status divide(nt_schedule *s)
 {
     const nt_flow *flow = &s->lowered->flow;
@@ -128,6 +135,7 @@ static nt_status divide(nt_schedule *s)
     for (size_t i = 0; i < flow->n_vertices; i++) {
         if (!is_live[i])
             continue;
+        NT_TRY(report(s, "schedule", i, flow->n_vertices));
         NT_TRY(add_to_segment(s, &flow->vertices[i]));
         grouping.group_of[i] = s->segments.count;
     }
@@ -253,6 +261,7 @@ static nt_status build(nt_schedule *s)
     NT_TRY(place_outputs(s));
     for (size_t i = 0; i < s->segments.count; i++) {
         nt_segment *segment = s->segments.items[i];
+        NT_TRY(report(s, "compile", i, s->segments.count));
         if (segment->kind == NT_SEGMENT_COMPILED)
             NT_TRY(nt_program_compile(s->env, segment->backend, &segment->region, &segment->program));
         if (segment->program)
