@@ -18,7 +18,7 @@ enum {
 /* Given a serialized NetDef or ModelProto, returns whether the backend takes it. */
 typedef int (*probe_judge)(const void *model, size_t size);
 
-static probe_judge judge;
+static probe_judge judge; /* with none, it takes everything */
 
 void probe_set_judge(probe_judge new_judge)
 {
@@ -59,7 +59,7 @@ int32_t onnxGetBackendInfo(void *id, int32_t what, void *value, size_t *size)
 int32_t onnxGetBackendCompatibility(void *id, size_t size, const void *model)
 {
     (void)id;
-    return judge(model, size) ? SUCCESS : UNSUPPORTED_OPERATOR;
+    return !judge || judge(model, size) ? SUCCESS : UNSUPPORTED_OPERATOR;
 }
 
 /* Caffe2 wants these to exist, and calls them only to run a net. Their parameters are never read. */

@@ -20,7 +20,7 @@ DimType = caffe2_pb2.TensorBoundShape
 
 
 @functools.cache
-def _probe() -> ctypes.CDLL:
+def probe() -> ctypes.CDLL:
     """Caffe2 opens "libonnxifi.so", and gets the library that is already loaded under that name."""
     with tempfile.TemporaryDirectory() as folder:
         library = Path(folder, "libonnxifi.so")
@@ -114,7 +114,7 @@ def caffe2_transform(
             return False
 
     callback = Judge(judge)
-    _probe().probe_set_judge(callback)
+    probe().probe_set_judge(callback)
     result = workspace.C.onnxifi(
         net.SerializeToString(),
         hints.SerializeToString(),

@@ -7,6 +7,7 @@ test_programs += {
   'pass_options': files('test_options.c'),
   'placement': files('test_placement.c'),
   'random_cuts': files('test_random_cuts.c'),
+  'several_backends': files('test_several_backends.c'),
   'shapes': files('test_shapes.c'),
   'split_sparse': files('test_split_sparse.c'),
   'traffic': files('test_traffic.c'),
