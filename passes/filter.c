@@ -105,9 +105,9 @@ static nt_status decide(nt_rewrite *rw, const nt_lowered *lowered, const nt_lowe
         nt_text_append(&reasons, "%s", rule);
     else
         NT_TRY(ask_backends(rw, lowered, op->vertex, 0, decision, &reasons));
-    if (decision->backend)
+    if (decision->backend && reasons.size == 0)
         return NT_OK;
-    if (op->state == NT_OP_FOREIGN)
+    if (!decision->backend && op->state == NT_OP_FOREIGN)
         nt_text_append(&reasons, "; nor can the host run it: %s", op->unsupported);
     decision->reason = nt_arena_strdup(&rw->arena, text);
     return decision->reason ? NT_OK : NT_ERR_MEMORY;
@@ -184,8 +184,10 @@ nt_status nt_evict(nt_rewrite *rw, nt_scope *scope, const nt_vertex *vertex, con
         return NT_OK;
     char text[NT_MESSAGE_SIZE];
     nt_text_buffer reasons = nt_text_begin(text, sizeof text);
-    nt_text_append(&reasons, "%s", reason);
     size_t next = nt_priority_of(rw, decision->backend) + 1;
+    if (next > 1 && decision->reason)
+        nt_text_append(&reasons, "%s; ", decision->reason);
+    nt_text_append(&reasons, "%s", reason);
     decision->backend = NULL;
     op->expansion = (nt_list){ 0 };
     NT_TRY(ask_backends(rw, scope->lowered, vertex, next, decision, &reasons));

@@ -121,6 +121,7 @@ nt_status nt_group_scope(nt_rewrite *rw, nt_scope *scope)
     }
     for (size_t i = 0; i < flow->n_vertices; i++)
         scope->decisions[i].backend = g.places[i];
+    scope->takers = g.places;
     return NT_OK;
 }
 

@@ -19,6 +19,8 @@ core_sources += files(
   'pipeline.c',
   'record_shapes.c',
   'report.c',
+  'report_blockers.c',
+  'report_sketch.c',
   'scope_bodies.c',
   'sort.c',
   'split_sparse.c',

@@ -8,7 +8,7 @@
 /* Where one op goes. */
 typedef struct nt_decision {
     const nt_backend *backend;                     /* NULL for the host */
-    const char *reason;                            /* why it is on the host */
+    const char *reason;                            /* why the first backend doesn't have it */
     const nt_net_graph *cut_bodies[NT_MAX_BODIES]; /* those of its graphs that are scopes */
     bool was_offered;
 } nt_decision;
@@ -25,9 +25,10 @@ typedef struct nt_stage {
 typedef struct nt_scope {
     nt_net_graph *graph;
     const nt_lowered *lowered;
-    nt_decision *decisions; /* as lowered->ops */
-    nt_list stages;         /* of nt_stage, in the order that they run; from the cut on */
-    nt_list claims;         /* of nt_claim: the groups that are placed */
+    nt_decision *decisions;    /* as lowered->ops */
+    nt_list stages;            /* of nt_stage, in the order that they run; from the cut on */
+    nt_list claims;            /* of nt_claim: the groups that are placed */
+    const nt_backend **takers; /* as lowered->ops: where each was once the groups were placed */
 } nt_scope;
 
 typedef struct nt_rewrite {

@@ -1,18 +1,12 @@
 /* The report: a copy of what the passes decided, which depends on nothing else. */
+#include "passes/report.h"
+
 #include <stdlib.h>
 
+#include "eval/work.h"
 #include "ir/free_names.h"
-#include "passes/pass.h"
 
-struct nt_report {
-    nt_arena arena;
-    nt_placement *ops;
-    size_t n_ops;
-    nt_partition *partitions;
-    size_t n_partitions;
-};
-
-static nt_status keep_text(nt_report *report, const char *text, const char **kept)
+nt_status nt_report_keep(nt_report *report, const char *text, const char **kept)
 {
     *kept = nt_arena_strdup(&report->arena, text ? text : "");
     return *kept ? NT_OK : NT_ERR_MEMORY;
@@ -22,10 +16,10 @@ static nt_status add_placement(nt_report *report, const nt_net_op *op, nt_placem
 {
     placement.struct_size = sizeof placement;
     placement.net_pos = op->net_pos;
-    NT_TRY(keep_text(report, op->type, &placement.type));
-    NT_TRY(keep_text(report, op->name, &placement.name));
+    NT_TRY(nt_report_keep(report, op->type, &placement.type));
+    NT_TRY(nt_report_keep(report, op->name, &placement.name));
     if (placement.reason)
-        NT_TRY(keep_text(report, placement.reason, &placement.reason));
+        NT_TRY(nt_report_keep(report, placement.reason, &placement.reason));
     report->ops = nt_arena_grow(&report->arena, report->ops, report->n_ops, sizeof placement);
     if (!report->ops)
         return NT_ERR_MEMORY;
@@ -37,7 +31,8 @@ static nt_status add_placement(nt_report *report, const nt_net_op *op, nt_placem
 static nt_status add_nested(nt_report *report, const nt_net_op *op, const nt_decision *decision,
                             nt_placement placement)
 {
-    if (placement.reason)
+    placement.flops = 0; /* the op that holds them has counted them */
+    if (placement.place != NT_PLACE_PARTITION)
         placement.reason = "it is inside an op that stays on the host whole";
     size_t position = 0;
     for (const nt_attr *attr; (attr = nt_next_graphs(op, &position));) {
@@ -53,7 +48,8 @@ static nt_status add_nested(nt_report *report, const nt_net_op *op, const nt_dec
     return NT_OK;
 }
 
-static nt_status add_vertex(nt_report *report, const nt_scope *scope, const nt_vertex *vertex)
+static nt_status add_vertex(nt_report *report, const nt_rewrite *rw, const nt_scope *scope,
+                            const nt_vertex *vertex)
 {
     const nt_decision *decision = &scope->decisions[vertex->index];
     nt_placement placement = { .place = NT_PLACE_PARTITION, .partition = report->n_partitions };
@@ -61,7 +57,13 @@ static nt_status add_vertex(nt_report *report, const nt_scope *scope, const nt_v
         bool is_folded = scope->lowered->ops[vertex->index].state == NT_OP_FOLDED;
         placement = (nt_placement){ .place = is_folded ? NT_PLACE_FOLDED : NT_PLACE_HOST,
                                     .reason = decision->reason };
+    } else if (nt_priority_of(rw, decision->backend) > 0) {
+        placement.reason = decision->reason;
     }
+    nt_work work = nt_work_of_op(scope->lowered, &scope->lowered->ops[vertex->index]);
+    if (!decision->cut_bodies[0] && !decision->cut_bodies[1])
+        placement.flops = work.flops;
+    report->totals.is_guess = report->totals.is_guess || work.is_guess;
     NT_TRY(add_placement(report, vertex->op, placement));
     return add_nested(report, vertex->op, decision, placement);
 }
@@ -75,10 +77,20 @@ static nt_status name_variables(nt_report *report, const nt_lowered *lowered, co
     for (size_t i = 0; i < edges->count; i++) {
         const nt_edge *edge = edges->items[i];
         if (!nt_edge_value(lowered, edge)->is_constant)
-            NT_TRY(keep_text(report, edge->name, &names[(*count)++]));
+            NT_TRY(nt_report_keep(report, edge->name, &names[(*count)++]));
     }
     *result = names;
     return NT_OK;
+}
+
+static double variable_bytes(nt_report *report, const nt_lowered *lowered, const nt_list *edges)
+{
+    double bytes = 0;
+    for (size_t i = 0; i < edges->count; i++) {
+        if (!nt_edge_value(lowered, edges->items[i])->is_constant)
+            bytes += nt_edge_bytes(lowered, edges->items[i], &report->totals.is_guess);
+    }
+    return bytes;
 }
 
 static nt_status add_partition(nt_report *report, const nt_lowered *lowered, const nt_stage *stage)
@@ -94,7 +106,10 @@ static nt_status add_partition(nt_report *report, const nt_lowered *lowered, con
     nt_partition *partition = &report->partitions[report->n_partitions++];
     *partition =
         (nt_partition){ .struct_size = sizeof *partition, .ops = positions, .n_ops = stage->vertices.count };
-    NT_TRY(keep_text(report, stage->backend->vtable.name, &partition->backend));
+    partition->input_bytes = variable_bytes(report, lowered, &stage->inputs);
+    partition->output_bytes = variable_bytes(report, lowered, &stage->outputs);
+    report->totals.boundary_bytes += partition->input_bytes + partition->output_bytes;
+    NT_TRY(nt_report_keep(report, stage->backend->vtable.name, &partition->backend));
     NT_TRY(name_variables(report, lowered, &stage->inputs, &partition->inputs, &partition->n_inputs));
     return name_variables(report, lowered, &stage->outputs, &partition->outputs, &partition->n_outputs);
 }
@@ -106,25 +121,50 @@ static int by_position(const void *left, const void *right)
     return a->net_pos < b->net_pos ? -1 : a->net_pos > b->net_pos;
 }
 
-static nt_status add_scope(nt_report *report, const nt_scope *scope)
+static nt_status add_scope(nt_report *report, const nt_rewrite *rw, const nt_scope *scope)
 {
     for (size_t s = 0; s < scope->stages.count; s++) {
         const nt_stage *stage = scope->stages.items[s];
         for (size_t i = 0; i < stage->vertices.count; i++)
-            NT_TRY(add_vertex(report, scope, stage->vertices.items[i]));
+            NT_TRY(add_vertex(report, rw, scope, stage->vertices.items[i]));
         if (stage->backend)
             NT_TRY(add_partition(report, scope->lowered, stage));
     }
     return NT_OK;
 }
 
+static void add_up(nt_report *report)
+{
+    nt_report_totals *totals = &report->totals;
+    double offloaded_flops = 0;
+    size_t n_offloaded = 0;
+    size_t n_running = 0;
+    for (size_t i = 0; i < report->n_ops; i++) {
+        const nt_placement *op = &report->ops[i];
+        totals->flops += op->flops;
+        n_running += op->place != NT_PLACE_FOLDED;
+        if (op->place == NT_PLACE_PARTITION) {
+            report->partitions[op->partition].flops += op->flops;
+            offloaded_flops += op->flops;
+            n_offloaded++;
+        }
+    }
+    totals->struct_size = sizeof *totals;
+    if (totals->flops > 0)
+        totals->offloaded_share = offloaded_flops / totals->flops;
+    else if (n_running > 0)
+        totals->offloaded_share = (double)n_offloaded / (double)n_running;
+}
+
 static nt_status fill(nt_report *report, const nt_rewrite *rw)
 {
     for (size_t i = 0; i < rw->scopes.count; i++)
-        NT_TRY(add_scope(report, rw->scopes.items[i]));
+        NT_TRY(add_scope(report, rw, rw->scopes.items[i]));
     if (report->n_ops > 0)
         qsort(report->ops, report->n_ops, sizeof *report->ops, by_position);
-    return NT_OK;
+    add_up(report);
+    NT_TRY(nt_report_sketch(report, rw));
+    return nt_report_rank_blockers(report, rw);
 }
 
 nt_status nt_report_create(const nt_rewrite *rw, nt_report **report)
@@ -167,4 +207,25 @@ size_t nt_report_partition_count(const nt_report *report)
 const nt_partition *nt_report_partition_at(const nt_report *report, size_t index)
 {
     return index < nt_report_partition_count(report) ? &report->partitions[index] : NULL;
+}
+
+const nt_placement *nt_report_find_op(const nt_report *report, int64_t net_pos)
+{
+    const nt_placement key = { .net_pos = net_pos };
+    return report->n_ops > 0 ? bsearch(&key, report->ops, report->n_ops, sizeof key, by_position) : NULL;
+}
+
+size_t nt_report_blocker_count(const nt_report *report)
+{
+    return report ? report->n_blockers : 0;
+}
+
+const nt_blocker *nt_report_blocker_at(const nt_report *report, size_t index)
+{
+    return index < nt_report_blocker_count(report) ? &report->blockers[index] : NULL;
+}
+
+const nt_report_totals *nt_report_get_totals(const nt_report *report)
+{
+    return report ? &report->totals : NULL;
 }

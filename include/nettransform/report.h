@@ -24,7 +24,8 @@ typedef struct nt_placement {
     const char *name; /* "" if it has none */
     nt_place place;
     size_t partition;   /* for NT_PLACE_PARTITION */
-    const char *reason; /* why it is in no partition: a sentence, or "folded". NULL if it is in one */
+    const char *reason; /* why the first backend doesn't have it: a sentence, or "folded". Else NULL */
+    double flops;       /* in one run, with sizes at their bounds. A multiply-add is 2 */
 } nt_placement;
 
 typedef struct nt_partition {
@@ -36,7 +37,32 @@ typedef struct nt_partition {
     size_t n_inputs;
     const char *const *outputs;
     size_t n_outputs;
+    double flops;
+    double input_bytes; /* with sizes at their bounds */
+    double output_bytes;
 } nt_partition;
+
+/* An op type that is refused or blocked, and what would change if a backend took it. Partitions are counted
+ * here as the backends took the ops, before any went back to the host for being too small or too slow. */
+typedef struct nt_blocker {
+    size_t struct_size;
+    const char *type;
+    const char *backend; /* the one whose support would save most */
+    const char *reason;  /* that of the first such op */
+    size_t n_ops;
+    double flops;
+    int64_t partitions_saved; /* negative if the ops would make partitions of their own */
+    size_t partitions_left;
+} nt_blocker;
+
+typedef struct nt_report_totals {
+    size_t struct_size;
+    double flops;
+    double
+        offloaded_share;   /* of the FLOPs, those in partitions: from 0 to 1. Of the ops, if there are none */
+    double boundary_bytes; /* in and out of all partitions */
+    bool is_guess; /* a size has no bound and counts as 1, a shape is unknown, or a loop counts once */
+} nt_report_totals;
 
 NT_API void nt_report_release(nt_report *report);
 
@@ -47,6 +73,12 @@ NT_API const nt_placement *nt_report_op_at(const nt_report *report, size_t index
 /* The partitions, in the order that they run. NULL past the end. */
 NT_API size_t nt_report_partition_count(const nt_report *report);
 NT_API const nt_partition *nt_report_partition_at(const nt_report *report, size_t index);
+
+/* The blockers, from the one that would save most partitions. NULL past the end. */
+NT_API size_t nt_report_blocker_count(const nt_report *report);
+NT_API const nt_blocker *nt_report_blocker_at(const nt_report *report, size_t index);
+
+NT_API const nt_report_totals *nt_report_get_totals(const nt_report *report);
 
 #ifdef __cplusplus
 }
