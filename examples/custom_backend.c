@@ -1,7 +1,5 @@
 /* A whole backend, for Relu, Tanh and dense layers, as a plug-in. docs/backends.md walks through it.
- *
- *     cc -shared -fPIC $(pkg-config --cflags nettransform) custom_backend.c -lm -o dense.so
- */
+ *     cc -shared -fPIC $(pkg-config --cflags nettransform) custom_backend.c -lm -o dense.so */
 #include <math.h>
 
 #include <nettransform/plugin.h>
@@ -75,8 +73,10 @@ static void run_node(const nt_node *node, const nt_view *const *values)
 static nt_status run(void *self, void *program, nt_call *call)
 {
     (void)self, (void)program;
-    for (size_t i = 0; i < call->graph->n_nodes; i++)
+    for (size_t i = 0; i < call->graph->n_nodes; i++) {
         run_node(call->graph->nodes[i], call->values);
+        nt_call_node_done(call, i, "loops"); /* optional: for `bench --profile` */
+    }
     return NT_OK;
 }
 

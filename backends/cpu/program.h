@@ -40,6 +40,8 @@ typedef enum nt_cpu_layout_rule {
 typedef struct nt_cpu_step {
     const struct nt_cpu_op *op;
     const nt_node *node; /* the first; NULL for a change of layout */
+    const size_t *nodes; /* the indices of all of them, in order */
+    size_t n_nodes;
     nt_cpu_layout_rule rule;
     nt_cpu_operand *inputs;
     size_t n_inputs;

@@ -8,6 +8,24 @@ static nt_status copy_input(const nt_cpu_job *job)
     return NT_OK;
 }
 
+static const char *kernel_name(const nt_cpu_job *job)
+{
+    if (job->plan->action == NT_CPU_COPY)
+        return "copy";
+    if (job->step->node)
+        return job->step->op->name;
+    return job->step->outputs[0].layout == NT_CPU_PLAIN ? "to_channels_first" : "to_channels_last";
+}
+
+static void report(const nt_cpu_job *job)
+{
+    nt_call_step_done(job->call, &(nt_step){ .struct_size = sizeof(nt_step),
+                                             .kernel = kernel_name(job),
+                                             .nodes = job->step->nodes,
+                                             .n_nodes = job->step->n_nodes,
+                                             .result = job->step->outputs[0].value });
+}
+
 nt_status nt_cpu_run(const nt_cpu_program *program, const nt_cpu_plan *plan, nt_call *call)
 {
     nt_cpu_job job = {
@@ -20,6 +38,8 @@ nt_status nt_cpu_run(const nt_cpu_program *program, const nt_cpu_plan *plan, nt_
             continue;
         NT_CPU_TRY(nt_call_check(call));
         NT_CPU_TRY(job.plan->action == NT_CPU_COPY ? copy_input(&job) : job.step->op->run(&job));
+        if (call->is_profiled)
+            report(&job);
     }
     return NT_OK;
 }

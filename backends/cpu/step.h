@@ -24,6 +24,7 @@ typedef struct nt_cpu_job {
 } nt_cpu_job;
 
 typedef struct nt_cpu_op {
+    const char *name; /* as profiles show it */
     nt_status (*prepare)(const nt_cpu_sizing *sizing);
     nt_status (*run)(const nt_cpu_job *job);
     bool checks_data; /* it may reject its inputs, so it runs even if its output is empty */

@@ -43,6 +43,7 @@ typedef struct nt_call {
     void *scratch;        /* as many bytes as `prepare` asked for, aligned to 64, for this call alone */
     void *user;           /* from the run's options */
     void *scratch_buffer; /* on the device, of `scratch_buffer_bytes`, for this call alone; or NULL */
+    bool is_profiled;     /* whether nt_call_step_done does anything */
 } nt_call;
 
 enum {
@@ -196,6 +197,20 @@ typedef struct nt_block {
     size_t offset; /* set by nt_host_plan_blocks */
 } nt_block;
 
+/* One kernel that a call has run, for a profile. */
+typedef struct nt_step {
+    size_t struct_size;
+    const char *kernel; /* a name of the backend's choosing, such as "conv_winograd" */
+    const size_t
+        *nodes; /* the indices of those that it computes, in order; none for a change of layout, say */
+    size_t n_nodes;
+    const nt_value *result; /* NULL for the first output of the last node */
+    int64_t duration_ns;    /* by the device's clock; 0 for the time since the previous step or the start */
+} nt_step;
+
+/* The kernel to name for a step that nt_call_reference ran. */
+#define NT_REFERENCE_KERNEL "reference"
+
 typedef void (*nt_task)(void *argument, size_t index, size_t worker);
 
 struct nt_serialized; /* see serialize.h */
@@ -225,6 +240,7 @@ typedef struct nt_host_api {
     void (*release_serialized)(const struct nt_serialized *model);
     nt_status (*value_buffer)(const nt_graph *graph, const nt_value *value, void **buffer);
     void (*call_complete)(nt_call *call, nt_status status);
+    void (*call_step_done)(nt_call *call, const nt_step *step);
 } nt_host_api;
 
 struct nt_host {
@@ -341,6 +357,21 @@ static inline nt_status nt_call_reference(nt_call *call, const nt_node *node, co
                                           const nt_view *const *outputs)
 {
     return call->host->api->call_reference(call, node, inputs, outputs);
+}
+
+/* Optional: tells the run's profile, if it has one, of a step that has just ended, and copies what it needs.
+ * Any thread may do so until the call ends, but only one at a time. */
+static inline void nt_call_step_done(nt_call *call, const nt_step *step)
+{
+    if (call->struct_size > offsetof(nt_call, is_profiled) && call->is_profiled)
+        call->host->api->call_step_done(call, step);
+}
+
+/* The same for a step that is the one node call->graph->nodes[index]. */
+static inline void nt_call_node_done(nt_call *call, size_t index, const char *kernel)
+{
+    const nt_step step = { sizeof step, kernel, &index, 1, NULL, 0 };
+    nt_call_step_done(call, &step);
 }
 
 /* Shapes and allocates call->outputs[index]. It is needed for, and only for, an output of a foreign node

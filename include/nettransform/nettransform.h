@@ -22,6 +22,7 @@
 #include "options.h"
 #include "plugin.h"
 #include "predictor.h"
+#include "profile.h"
 #include "progress.h"
 #include "report.h"
 #include "status.h"

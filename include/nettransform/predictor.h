@@ -3,6 +3,7 @@
 #define NETTRANSFORM_PREDICTOR_H
 
 #include "net.h"
+#include "profile.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -62,6 +63,7 @@ typedef struct nt_run_options {
     const nt_cancel *cancel; /* must outlive the call */
     void *user;              /* handed to backends */
     uint64_t flags;
+    nt_profile *profile; /* optional; the run is added to it */
 } nt_run_options;
 
 /* Runs the net. Every input that the net reads must be given; `outputs` may ask for any of the outputs.

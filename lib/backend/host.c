@@ -4,6 +4,7 @@
 #include "backend/blocks.h"
 #include "backend/device_weights.h"
 #include "backend/offer.h"
+#include "backend/profile.h"
 #include "backend/run.h"
 #include "backend/serialize.h"
 #include "backend/subgraph.h"
@@ -119,6 +120,13 @@ static nt_status call_allocate_output(nt_call *call, size_t index, nt_dtype dtyp
     return relay(call->host, nt_run_allocate_output(call, index, dtype, rank, dims));
 }
 
+static void call_step_done(nt_call *call, const nt_step *step)
+{
+    nt_profile *profile = nt_call_state_of(call)->run->profile;
+    if (profile)
+        nt_profile_add_step(profile, call->graph, step);
+}
+
 static nt_status serialize(const nt_graph *graph, uint64_t flags, const nt_serialized **model)
 {
     return relay(graph->host,
@@ -142,6 +150,7 @@ static const nt_host_api api = {
     .claim_group = claim_group,
     .serialize = serialize,
     .release_serialized = nt_serialized_destroy,
+    .call_step_done = call_step_done,
     .call_check = call_check,
     .call_reference = call_reference,
     .call_allocate_output = call_allocate_output,

@@ -11,6 +11,8 @@ core_sources += files(
   'options.c',
   'plugin.c',
   'plugin_path.c',
+  'profile.c',
+  'profile_entry.c',
   'program.c',
   'program_cache.c',
   'program_file.c',

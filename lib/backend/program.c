@@ -5,6 +5,7 @@
 #include "backend/device.h"
 #include "backend/device_weights.h"
 #include "backend/host_values.h"
+#include "backend/profile.h"
 #include "backend/program_cache.h"
 #include "backend/shape_needs.h"
 #include "backend/signed_int8.h"
@@ -273,7 +274,8 @@ nt_status nt_plan_run(const nt_plan *plan, const nt_run *run, const nt_view *con
                             .plan = plan->prepared,
                             .scratch = scratch,
                             .user = run->user,
-                            .scratch_buffer = run->scratch_buffer };
+                            .scratch_buffer = run->scratch_buffer,
+                            .is_profiled = run->profile != NULL };
     if (program->subgraph->is_shifted)
         nt_signed_shift_inputs(&plan->signed_inputs, &state.call);
     if (wants_host_values(program))
@@ -282,6 +284,8 @@ nt_status nt_plan_run(const nt_plan *plan, const nt_run *run, const nt_view *con
 
     nt_backend_enter(backend);
     nt_status status = nt_run_check(run); /* after the wait for its turn */
+    if (run->profile)
+        nt_profile_begin_call(run->profile, backend);
     if (status == NT_OK)
         status = backend->vtable.start ? nt_async_run(backend, program->compiled, &state)
                                        : backend->vtable.run(backend->state, program->compiled, &state.call);

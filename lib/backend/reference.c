@@ -54,6 +54,7 @@ static nt_status run(void *self, void *program, nt_call *call)
         list_views(call, node->outputs, node->n_outputs, views + node->n_inputs);
         NT_TRY(nt_call_check(call));
         NT_TRY(nt_call_reference(call, node, views, views + node->n_inputs));
+        nt_call_node_done(call, i, NT_REFERENCE_KERNEL);
     }
     return NT_OK;
 }

@@ -56,7 +56,8 @@ nt_status nt_run_begin(const nt_run_options *options, int64_t default_timeout_us
                      .start_ns = given.timeout_us > 0 ? nt_now_ns() : 0,
                      .cancel = given.cancel,
                      .user = given.user,
-                     .flags = given.flags };
+                     .flags = given.flags,
+                     .profile = given.profile };
     return NT_OK;
 }
 

@@ -12,6 +12,7 @@ typedef struct nt_run {
     const nt_cancel *cancel;
     void *user;
     uint64_t flags;
+    nt_profile *profile;  /* may be NULL */
     void *scratch_buffer; /* for the call at hand, if its plan asked for one */
 } nt_run;
 

@@ -216,6 +216,13 @@ static double node_flops(const sizer *s, const nt_ir_node *node, formula kind)
     return output_elements(s, node);
 }
 
+double nt_node_flops(const nt_ir_node *node)
+{
+    if (!node->op || (node->op->flags & NT_OP_MOVES_DATA))
+        return 0;
+    return node_flops(&(sizer){ 1, &(bool){ false } }, node, formula_of(node));
+}
+
 /* Ops */
 
 /* The elements of its first input that a node reads, if it picks only some; otherwise negative. */

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "backend/device.h"
+#include "backend/profile.h"
 #include "eval/bind.h"
 #include "ir/held.h"
 #include "ir/quantization.h"
@@ -202,6 +203,16 @@ static void hand_over(const nt_predictor *p, const nt_frame *frame, nt_binding *
     }
 }
 
+static nt_status execute(const nt_predictor *p, nt_frame *frame, const nt_run *run)
+{
+    if (!run->profile)
+        return nt_frame_execute(p->schedule, frame, run);
+    nt_open_span span;
+    NT_TRY(nt_profile_begin_run(run->profile, p->number, &span));
+    nt_status status = nt_frame_execute(p->schedule, frame, run);
+    return nt_profile_end_run(run->profile, &span, status);
+}
+
 nt_status nt_predictor_run(nt_predictor *predictor, const nt_binding *inputs, size_t n_inputs,
                            nt_binding *outputs, size_t n_outputs, const nt_run_options *options)
 {
@@ -222,7 +233,7 @@ nt_status nt_predictor_run(nt_predictor *predictor, const nt_binding *inputs, si
         n_bound += status == NT_OK;
     }
     if (status == NT_OK)
-        status = nt_frame_execute(predictor->schedule, frame, &run);
+        status = execute(predictor, frame, &run);
     if (status == NT_OK)
         status = check_results(predictor, frame);
     hand_over(predictor, frame, outputs, n_bound, status == NT_OK);

@@ -1,4 +1,5 @@
 /* Running a schedule, segment by segment. */
+#include "backend/profile.h"
 #include "ir/held.h"
 #include "runtime/padding.h"
 #include "runtime/places.h"
@@ -108,6 +109,11 @@ static nt_status run_on_device(const step *s, const nt_plan *plan, nt_frame *fra
     return nt_plan_run(plan, run, s->inputs, s->outputs, frame->scratch.data);
 }
 
+static const char *name_at(const nt_list *edges, size_t index)
+{
+    return ((const nt_edge *)edges->items[index])->name;
+}
+
 static nt_status run_padded_on_device(const step *s, const nt_plan *plan, nt_frame *frame, const nt_run *run)
 {
     const nt_backend *device = s->segment->device;
@@ -116,10 +122,12 @@ static nt_status run_padded_on_device(const step *s, const nt_plan *plan, nt_fra
     NT_TRY(nt_places_padded(s->schedule, frame, device, &inputs));
     const nt_view *const *outputs = inputs + region->inputs.count;
     for (size_t i = 0; i < region->inputs.count; i++)
-        NT_TRY(nt_device_transfer(device, (nt_tensor *)inputs[i], s->inputs[i]));
+        NT_TRY(nt_profile_transfer(run->profile, device, name_at(&region->inputs, i), (nt_tensor *)inputs[i],
+                                   s->inputs[i]));
     NT_TRY(nt_plan_run(plan, run, inputs, outputs, frame->scratch.data));
     for (size_t i = 0; i < region->outputs.count; i++)
-        NT_TRY(nt_device_transfer(device, (nt_tensor *)s->outputs[i], outputs[i]));
+        NT_TRY(nt_profile_transfer(run->profile, device, name_at(&region->outputs, i),
+                                   (nt_tensor *)s->outputs[i], outputs[i]));
     return NT_OK;
 }
 
@@ -214,7 +222,7 @@ static nt_status run_padded(const step *s, nt_frame *frame, const nt_run *run)
         nt_trim_dims(s->segment->padding, s->inputs, i, dims);
         nt_status status = nt_copy_resized((nt_tensor *)s->outputs[i], outputs[i], dims);
         if (status != NT_OK)
-            return nt_error_wrap(status, "output '%s'", ((const nt_edge *)region->outputs.items[i])->name);
+            return nt_error_wrap(status, "output '%s'", name_at(&region->outputs, i));
     }
     return NT_OK;
 }
@@ -223,6 +231,16 @@ static nt_status fail_unwritten(const nt_edge *edge)
 {
     return nt_fail(NT_ERR_DATA, "'%s' has no value, as the branch or loop that writes it did not run",
                    edge->name);
+}
+
+static nt_status run_interpreted(const step *s, const nt_frame *frame, const nt_run *run)
+{
+    if (!run->profile)
+        return nt_run_interpreted(s->segment, frame, s->inputs, s->outputs);
+    nt_open_span span = nt_profile_begin_interpreted(run->profile, &s->segment->region);
+    nt_status status = nt_run_interpreted(s->segment, frame, s->inputs, s->outputs);
+    nt_profile_end(run->profile, &span);
+    return status;
 }
 
 static nt_status run_segment(const nt_schedule *schedule, nt_segment *segment, nt_frame *frame,
@@ -238,9 +256,22 @@ static nt_status run_segment(const nt_schedule *schedule, nt_segment *segment, n
             return fail_unwritten(segment->region.inputs.items[i]);
     }
     if (segment->kind == NT_SEGMENT_INTERPRETED)
-        return nt_run_interpreted(segment, frame, s.inputs, s.outputs);
+        return run_interpreted(&s, frame, run);
     return nt_needs_padding(segment->padding, s.inputs) ? run_padded(&s, frame, run)
                                                         : run_step(&s, frame, run);
+}
+
+static nt_status run_profiled(const nt_schedule *schedule, nt_segment *segment, nt_frame *frame,
+                              const nt_run *run)
+{
+    const nt_vertex *first = segment->region.vertices.items[0];
+    nt_profile_kind kind = first->op->detail->cut ? NT_PROFILE_PARTITION : NT_PROFILE_HOST;
+    if (segment->kind == NT_SEGMENT_CONTROL)
+        kind = NT_PROFILE_CONTROL;
+    nt_open_span span = nt_profile_begin_segment(run->profile, kind, segment->backend, &segment->region);
+    nt_status status = run_segment(schedule, segment, frame, run);
+    nt_profile_end(run->profile, &span);
+    return status;
 }
 
 /* An output that is an input, a constant or another output is a copy, so that its owner may overwrite it. So
@@ -267,12 +298,15 @@ static nt_status copy_unwritten_outputs(const nt_schedule *schedule, nt_frame *f
 nt_status nt_frame_execute(const nt_schedule *schedule, nt_frame *frame, const nt_run *run)
 {
     const nt_list *inputs = &schedule->lowered->inputs;
+    frame->profile = run->profile;
     nt_places_reset(schedule, frame);
     for (size_t i = 0; i < inputs->count; i++)
         frame->views[((const nt_edge *)inputs->items[i])->index] = frame->inputs[i];
     for (size_t i = 0; i < schedule->segments.count; i++) {
         NT_TRY(nt_run_check(run));
-        NT_TRY(run_segment(schedule, schedule->segments.items[i], frame, run));
+        nt_segment *segment = schedule->segments.items[i];
+        NT_TRY(run->profile ? run_profiled(schedule, segment, frame, run)
+                            : run_segment(schedule, segment, frame, run));
     }
     return copy_unwritten_outputs(schedule, frame);
 }

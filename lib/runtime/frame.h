@@ -26,6 +26,7 @@ typedef struct nt_frame {
     const nt_view **padded_views;
     nt_buffer scratch;
     nt_buffer key;
+    nt_profile *profile;            /* of the run in progress; may be NULL */
     struct nt_memory_place *places; /* see places.h */
 } nt_frame;
 

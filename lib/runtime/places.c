@@ -1,5 +1,6 @@
 #include "runtime/places.h"
 
+#include "backend/profile.h"
 #include "ir/tensor_copy.h"
 
 /* An edge has the same slot in every place, so a copy lives exactly as long as its original. */
@@ -95,7 +96,7 @@ nt_status nt_places_fetch(const nt_schedule *schedule, nt_frame *frame, const nt
     slot *kept = slot_for(schedule, frame, edge, device);
     if (!kept)
         return NT_ERR_MEMORY;
-    nt_status status = nt_device_transfer(device, copy, original);
+    nt_status status = nt_profile_transfer(frame->profile, device, edge->name, copy, original);
     if (status != NT_OK)
         return nt_error_wrap(status, "downloading '%s'", edge->name);
     kept->edge = edge;
@@ -117,7 +118,8 @@ nt_status nt_places_send(const nt_schedule *schedule, nt_frame *frame, const nt_
         nt_tensor *copy = NULL;
         NT_TRY(nt_places_fetch(schedule, frame, edge));
         NT_TRY(nt_places_target(schedule, frame, edge, device, &copy));
-        nt_status status = nt_device_transfer(device, copy, frame->views[edge->index]);
+        nt_status status =
+            nt_profile_transfer(frame->profile, device, edge->name, copy, frame->views[edge->index]);
         if (status != NT_OK)
             return nt_error_wrap(status, "uploading '%s'", edge->name);
         kept->edge = edge;
@@ -154,7 +156,8 @@ nt_status nt_places_deliver(const nt_schedule *schedule, nt_frame *frame, size_t
         return NT_OK;
     const nt_backend *device = NULL;
     NT_TRY(nt_device_of(schedule->env->ctx, tensor, &device));
-    return device ? nt_device_transfer(device, tensor, view) : nt_tensor_assign(tensor, view);
+    return device ? nt_profile_transfer(frame->profile, device, edge->name, tensor, view)
+                  : nt_tensor_assign(tensor, view);
 }
 
 nt_status nt_places_padded(const nt_schedule *schedule, nt_frame *frame, const nt_backend *device,

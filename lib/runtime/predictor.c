@@ -10,6 +10,8 @@ enum {
     US_PER_MS = 1000
 };
 
+static atomic_uint_least64_t predictors_made;
+
 /* `named` lists the nt_net_port entries that give the edges' names to callers; it may be NULL. */
 static nt_status describe_ports(nt_predictor *p, const nt_list *edges, const nt_list *named,
                                 nt_port_list *list)
@@ -89,6 +91,7 @@ nt_status nt_predictor_create(nt_workspace *ws, const nt_net *net, const nt_opti
         return NT_ERR_MEMORY;
     nt_arena_init(&made->arena, &ctx->allocator);
     made->env.ctx = nt_context_retain(ctx);
+    made->number = atomic_fetch_add(&predictors_made, 1);
     nt_progress progress;
     nt_progress_begin(&progress, options);
     nt_status status = nt_progress_end(&progress, build(made, ws, net->model, options));

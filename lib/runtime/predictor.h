@@ -24,6 +24,7 @@ struct nt_predictor {
     nt_env env;
     nt_model *model;
     nt_schedule *schedule;
+    uint64_t number;    /* unlike its address, never that of an earlier one */
     int64_t timeout_us; /* for a run that has none; or 0 */
     nt_port_list inputs;
     nt_port_list outputs;

@@ -23,7 +23,8 @@ static nt_status run_passes(nt_cpu_compiler *compiler)
     compiler->usage = nt_cpu_arena_array(&compiler->temporary, graph->n_values, sizeof *compiler->usage);
     compiler->is_pending = nt_cpu_arena_array(&compiler->temporary, graph->n_nodes, sizeof(bool));
     compiler->steps = nt_cpu_arena_array(&compiler->temporary, graph->n_nodes, sizeof *compiler->steps);
-    if (!compiler->usage || !compiler->is_pending || !compiler->steps)
+    compiler->claimed = nt_cpu_arena_array(&compiler->program->arena, graph->n_nodes, sizeof(size_t));
+    if (!compiler->claimed || !compiler->usage || !compiler->is_pending || !compiler->steps)
         return NT_ERR_MEMORY;
 
     nt_cpu_find_live_nodes(compiler);

@@ -18,6 +18,9 @@ typedef struct nt_cpu_compiler {
     nt_cpu_usage *usage; /* by value */
     bool *is_pending;    /* by node: it matters, and no step has claimed it yet */
     nt_cpu_step *steps;  /* by node: the step that ends there, if `op` is set */
+    size_t *claimed;     /* the indices of nodes, step by step, in the program's memory */
+    size_t n_claimed;
+    nt_cpu_step *latest; /* the step that was last added */
 } nt_cpu_compiler;
 
 /* The passes, in order. */

@@ -1,4 +1,6 @@
 /* Gives each live node to a step: the first fast path that claims it, or else the reference kernel. */
+#include <stdlib.h>
+
 #include "backends/cpu/plan/compiler.h"
 #include "backends/cpu/steps/steps.h"
 
@@ -53,13 +55,17 @@ static nt_cpu_operand *make_operands(nt_cpu_compiler *compiler, const nt_value *
 
 void nt_cpu_claim(nt_cpu_compiler *compiler, const nt_node *const *nodes, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        if (compiler->is_pending[nodes[i]->index])
+            compiler->claimed[compiler->n_claimed++] = nodes[i]->index;
         compiler->is_pending[nodes[i]->index] = false;
+    }
 }
 
 static nt_status place_step(nt_cpu_compiler *compiler, const nt_cpu_step *step, const nt_node *last)
 {
-    compiler->steps[last->index] = *step;
+    compiler->latest = &compiler->steps[last->index];
+    *compiler->latest = *step;
     nt_cpu_claim(compiler, &step->node, 1);
     return step->inputs && step->outputs ? NT_OK : NT_ERR_MEMORY;
 }
@@ -111,11 +117,23 @@ static nt_status select_step(nt_cpu_compiler *compiler, const nt_node *node)
                                 : nt_cpu_select_reference(compiler, node);
 }
 
+static int by_rising_index(const void *a, const void *b)
+{
+    size_t first = *(const size_t *)a;
+    size_t second = *(const size_t *)b;
+    return (first > second) - (first < second);
+}
+
 nt_status nt_cpu_select_steps(nt_cpu_compiler *compiler)
 {
     for (size_t n = 0; n < compiler->graph->n_nodes; n++) {
-        if (compiler->is_pending[n])
-            NT_CPU_TRY(select_step(compiler, compiler->graph->nodes[n]));
+        if (!compiler->is_pending[n])
+            continue;
+        size_t first = compiler->n_claimed;
+        NT_CPU_TRY(select_step(compiler, compiler->graph->nodes[n]));
+        compiler->latest->nodes = &compiler->claimed[first];
+        compiler->latest->n_nodes = compiler->n_claimed - first;
+        qsort(&compiler->claimed[first], compiler->latest->n_nodes, sizeof(size_t), by_rising_index);
     }
     return NT_OK;
 }

@@ -44,7 +44,7 @@ static nt_status run_affine(const nt_cpu_job *job)
     return NT_OK;
 }
 
-static const nt_cpu_op affine = { .prepare = prepare_affine, .run = run_affine };
+static const nt_cpu_op affine = { .name = "affine", .prepare = prepare_affine, .run = run_affine };
 
 /* NT_UNKNOWN if the node is not one to start from. A Mul by a scalar is better left as a binary step. */
 static int64_t channels_of(const nt_node *node)

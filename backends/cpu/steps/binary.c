@@ -100,7 +100,7 @@ static nt_status run_binary(const nt_cpu_job *job)
     return NT_OK;
 }
 
-static const nt_cpu_op binary = { .prepare = prepare_binary, .run = run_binary };
+static const nt_cpu_op binary = { .name = "binary", .prepare = prepare_binary, .run = run_binary };
 
 static nt_cpu_binary_op op_of(const nt_node *node)
 {

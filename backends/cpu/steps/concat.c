@@ -59,7 +59,7 @@ static nt_status run_concat(const nt_cpu_job *job)
     return NT_OK;
 }
 
-static const nt_cpu_op concat = { .prepare = prepare_concat, .run = run_concat };
+static const nt_cpu_op concat = { .name = "concat", .prepare = prepare_concat, .run = run_concat };
 
 nt_status nt_cpu_select_concat(nt_cpu_compiler *compiler, const nt_node *node)
 {

@@ -37,5 +37,5 @@ static nt_status run_depthwise(const nt_cpu_job *job)
 const nt_cpu_conv_method nt_cpu_conv_depthwise = {
     .suits = suits_depthwise,
     .pack = pack_depthwise,
-    .op = { .prepare = nt_cpu_prepare_window, .run = run_depthwise },
+    .op = { .name = "conv_depthwise", .prepare = nt_cpu_prepare_window, .run = run_depthwise },
 };

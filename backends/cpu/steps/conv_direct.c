@@ -115,5 +115,5 @@ static nt_status run_direct(const nt_cpu_job *job)
 
 const nt_cpu_conv_method nt_cpu_conv_direct = {
     .pack = pack_direct,
-    .op = { .prepare = prepare_direct, .run = run_direct },
+    .op = { .name = "conv_direct", .prepare = prepare_direct, .run = run_direct },
 };

@@ -234,5 +234,5 @@ static nt_status run_winograd(const nt_cpu_job *job)
 const nt_cpu_conv_method nt_cpu_conv_winograd = {
     .suits = suits_winograd,
     .pack = pack_winograd,
-    .op = { .prepare = prepare_winograd, .run = run_winograd },
+    .op = { .name = "conv_winograd", .prepare = prepare_winograd, .run = run_winograd },
 };

@@ -28,7 +28,7 @@ static nt_status run_dense(const nt_cpu_job *job)
     return NT_OK;
 }
 
-static const nt_cpu_op dense = { .prepare = prepare_dense, .run = run_dense };
+static const nt_cpu_op dense = { .name = "dense", .prepare = prepare_dense, .run = run_dense };
 
 static nt_status pack(nt_cpu_compiler *compiler, const nt_value *weights, nt_cpu_matrix matrix,
                       const float **packed)

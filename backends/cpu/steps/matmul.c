@@ -99,7 +99,7 @@ static nt_status run_matmul(const nt_cpu_job *job)
     return NT_OK;
 }
 
-static const nt_cpu_op matmul = { .prepare = prepare_matmul, .run = run_matmul };
+static const nt_cpu_op matmul = { .name = "matmul", .prepare = prepare_matmul, .run = run_matmul };
 
 nt_status nt_cpu_select_matmul(nt_cpu_compiler *compiler, const nt_node *node)
 {

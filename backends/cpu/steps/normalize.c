@@ -68,7 +68,7 @@ static nt_status run_softmax(const nt_cpu_job *job)
     return run_rows(job, SOFTMAX_COST, softmax_rows);
 }
 
-static const nt_cpu_op softmax = { .prepare = prepare_rows, .run = run_softmax };
+static const nt_cpu_op softmax = { .name = "softmax", .prepare = prepare_rows, .run = run_softmax };
 
 nt_status nt_cpu_select_softmax(nt_cpu_compiler *compiler, const nt_node *node)
 {
@@ -94,7 +94,7 @@ static nt_status run_mean(const nt_cpu_job *job)
     return run_rows(job, MEAN_COST, average_rows);
 }
 
-static const nt_cpu_op mean = { .prepare = prepare_rows, .run = run_mean };
+static const nt_cpu_op mean = { .name = "mean", .prepare = prepare_rows, .run = run_mean };
 
 nt_status nt_cpu_select_mean(nt_cpu_compiler *compiler, const nt_node *node)
 {
@@ -122,7 +122,7 @@ static nt_status run_layer_norm(const nt_cpu_job *job)
     return run_rows(job, LAYER_NORM_COST, normalize_rows);
 }
 
-static const nt_cpu_op layer_norm = { .prepare = prepare_rows, .run = run_layer_norm };
+static const nt_cpu_op layer_norm = { .name = "layer_norm", .prepare = prepare_rows, .run = run_layer_norm };
 
 nt_status nt_cpu_select_layer_norm(nt_cpu_compiler *compiler, const nt_node *node)
 {
@@ -171,7 +171,7 @@ static nt_status run_lrn(const nt_cpu_job *job)
     return run_rows(job, LRN_COST, normalize_pixels);
 }
 
-static const nt_cpu_op lrn = { .prepare = prepare_lrn, .run = run_lrn };
+static const nt_cpu_op lrn = { .name = "lrn", .prepare = prepare_lrn, .run = run_lrn };
 
 nt_status nt_cpu_select_lrn(nt_cpu_compiler *compiler, const nt_node *node)
 {

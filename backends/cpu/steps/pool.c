@@ -15,7 +15,7 @@ static nt_status run_pool(const nt_cpu_job *job)
     return NT_OK;
 }
 
-static const nt_cpu_op pool = { .prepare = nt_cpu_prepare_window, .run = run_pool };
+static const nt_cpu_op pool = { .name = "pool", .prepare = nt_cpu_prepare_window, .run = run_pool };
 
 nt_status nt_cpu_select_pool(nt_cpu_compiler *compiler, const nt_node *node)
 {

@@ -36,9 +36,9 @@ static nt_status run_reference(const nt_cpu_job *job)
     return nt_call_reference(job->call, job->call->graph->nodes[step->node->index], inputs, outputs);
 }
 
-const nt_cpu_op nt_cpu_op_reference = { .prepare = prepare_reference,
-                                        .run = run_reference,
-                                        .checks_data = true };
+const nt_cpu_op nt_cpu_op_reference = {
+    .name = NT_REFERENCE_KERNEL, .prepare = prepare_reference, .run = run_reference, .checks_data = true
+};
 
 nt_status nt_cpu_select_reference(nt_cpu_compiler *compiler, const nt_node *node)
 {

@@ -113,7 +113,9 @@ static nt_status run_lookup(const nt_cpu_job *job)
     return NT_OK;
 }
 
-static const nt_cpu_op sparse_lengths = { .prepare = prepare_lookup, .run = run_lookup, .checks_data = true };
+static const nt_cpu_op sparse_lengths = {
+    .name = "sparse_lengths", .prepare = prepare_lookup, .run = run_lookup, .checks_data = true
+};
 
 nt_status nt_cpu_select_sparse_lengths(nt_cpu_compiler *compiler, const nt_node *node)
 {

@@ -107,7 +107,9 @@ static nt_status prepare_transpose(const nt_cpu_sizing *sizing)
     return prepare_reordering(sizing, &walk);
 }
 
-const nt_cpu_op nt_cpu_op_transpose = { .prepare = prepare_transpose, .run = run_reordering };
+const nt_cpu_op nt_cpu_op_transpose = { .name = "transpose",
+                                        .prepare = prepare_transpose,
+                                        .run = run_reordering };
 
 static bool has_perm(const nt_node *node, const int64_t *perm, size_t rank)
 {
@@ -157,7 +159,9 @@ static nt_status prepare_shuffle(const nt_cpu_sizing *sizing)
     return prepare_reordering(sizing, &walk);
 }
 
-static const nt_cpu_op shuffle = { .prepare = prepare_shuffle, .run = run_reordering };
+static const nt_cpu_op shuffle = { .name = "channel_shuffle",
+                                   .prepare = prepare_shuffle,
+                                   .run = run_reordering };
 
 static bool splits_channels(const nt_value *whole, const nt_value *split)
 {

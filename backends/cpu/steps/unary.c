@@ -40,7 +40,7 @@ static nt_status run_unary(const nt_cpu_job *job)
     return NT_OK;
 }
 
-static const nt_cpu_op unary = { .prepare = prepare_unary, .run = run_unary };
+static const nt_cpu_op unary = { .name = "unary", .prepare = prepare_unary, .run = run_unary };
 
 static nt_status match_function(const nt_cpu_compiler *compiler, const nt_node *node, function *f,
                                 bool *matches)

@@ -18,7 +18,7 @@ static nt_status prepare_view(const nt_cpu_sizing *sizing)
     return NT_OK;
 }
 
-static const nt_cpu_op view = { .prepare = prepare_view };
+static const nt_cpu_op view = { .name = "view", .prepare = prepare_view };
 
 nt_status nt_cpu_select_view(nt_cpu_compiler *compiler, const nt_node *node)
 {
