@@ -4,10 +4,13 @@
 #include "json.h"
 #include "made_up.h"
 #include "outputs.h"
+#include "profile_view.h"
+#include "progress.h"
 
 enum {
     DEFAULT_RUNS = 50,
     MAX_RUNS = 100000000,
+    MAX_TRACED_SPANS = 100000,
     WARM_UP_RUNS = 3
 };
 
@@ -43,19 +46,38 @@ static void take_percentiles(double *times, timings *t)
     t->p99_ms = times[t->runs - 1 - t->runs / 100];
 }
 
-static outcome time_runs(const job *j, const input_set *inputs, timings *t)
+static outcome time_runs(const job *j, const input_set *inputs, output_set *outputs, timings *t)
 {
-    output_set outputs = outputs_create(j);
     double *times = allocate(WARM_UP_RUNS + t->runs, sizeof *times);
     outcome result = OUTCOME_DONE;
     for (size_t i = 0; i < WARM_UP_RUNS + t->runs && result == OUTCOME_DONE; i++) {
+        if (!progress_show(NULL, "time", i, WARM_UP_RUNS + t->runs)) {
+            result = OUTCOME_FAILED;
+            break;
+        }
         double start = now_ms();
-        result = outputs_compute(j, inputs, &outputs);
+        result = outputs_compute(j, inputs, outputs);
         times[i] = now_ms() - start;
     }
-    take_percentiles(times + WARM_UP_RUNS, t);
+    if (result == OUTCOME_DONE)
+        take_percentiles(times + WARM_UP_RUNS, t);
     free(times);
-    outputs_free(&outputs);
+    return result;
+}
+
+static bool wants_profile(const job *j)
+{
+    return arguments_have(j->args, FLAG_PROFILE) || arguments_have(j->args, FLAG_PROFILE_STEPS);
+}
+
+/* These come after the timed runs, which they would slow. */
+static outcome profile_runs(const job *j, const input_set *inputs, output_set *outputs, size_t runs)
+{
+    size_t max_spans = arguments_have(j->args, FLAG_TRACE) ? MAX_TRACED_SPANS : 0;
+    outcome result = check(nt_profile_create(j->ctx, max_spans, &outputs->profile));
+    for (size_t i = 0; i < runs && result == OUTCOME_DONE; i++)
+        result =
+            progress_show(NULL, "profile", i, runs) ? outputs_compute(j, inputs, outputs) : OUTCOME_FAILED;
     return result;
 }
 
@@ -76,7 +98,8 @@ static void print_timings(const job *j, const input_set *inputs, const timings *
     print_line("  p99       %10.3f ms", t->p99_ms);
 }
 
-static void print_timings_as_json(const job *j, const input_set *inputs, const timings *t)
+static void print_timings_as_json(const job *j, const input_set *inputs, const timings *t,
+                                  const profile_view *view)
 {
     json out = json_start();
     json_milliseconds(&out, "load_ms", j->load_ms);
@@ -94,7 +117,39 @@ static void print_timings_as_json(const job *j, const input_set *inputs, const t
         json_end_object(&out);
     }
     json_end_array(&out);
+    if (view)
+        json_profile(&out, "profile", view);
     json_finish(&out);
+}
+
+static outcome print_results(const job *j, const input_set *inputs, const timings *t,
+                             const nt_profile *profile)
+{
+    profile_view view = profile ? profile_view_create(j, profile) : (profile_view){ 0 };
+    const char *trace_path = arguments_get(j->args, FLAG_TRACE);
+    outcome result = trace_path ? write_trace(&view, trace_path) : OUTCOME_DONE;
+    if (result == OUTCOME_DONE && job_wants_json(j)) {
+        print_timings_as_json(j, inputs, t, wants_profile(j) ? &view : NULL);
+    } else if (result == OUTCOME_DONE) {
+        print_timings(j, inputs, t);
+        if (wants_profile(j))
+            print_profile(&view, arguments_have(j->args, FLAG_PROFILE_STEPS));
+    }
+    profile_view_free(&view);
+    return result;
+}
+
+static outcome measure(const job *j, const input_set *inputs, timings *t)
+{
+    output_set outputs = outputs_create(j);
+    outcome result = time_runs(j, inputs, &outputs, t);
+    if (result == OUTCOME_DONE && (wants_profile(j) || arguments_have(j->args, FLAG_TRACE)))
+        result = profile_runs(j, inputs, &outputs, t->runs);
+    if (result == OUTCOME_DONE)
+        result = print_results(j, inputs, t, outputs.profile);
+    nt_profile_release(outputs.profile);
+    outputs_free(&outputs);
+    return result;
 }
 
 static outcome bench(job *j)
@@ -107,12 +162,7 @@ static outcome bench(job *j)
     if (result == OUTCOME_DONE)
         result = make_up_inputs(j, &inputs);
     if (result == OUTCOME_DONE)
-        result = time_runs(j, &inputs, &t);
-
-    if (result == OUTCOME_DONE && job_wants_json(j))
-        print_timings_as_json(j, &inputs, &t);
-    else if (result == OUTCOME_DONE)
-        print_timings(j, &inputs, &t);
+        result = measure(j, &inputs, &t);
     inputs_free(&inputs);
     return result;
 }
@@ -125,6 +175,7 @@ const command bench_command = {
         "that are not given are made up: random floats, zeros for indices, ones for masks, and "
         "lengths that fit their indices. A size that varies takes its bound, or else 1.",
     .examples = "  nettransform bench model.onnx --threads 1\n"
+                "  nettransform bench model.onnx --profile --trace trace.json\n"
                 "  nettransform bench bert.onnx --bound batch_size=8 --bound sequence_length=128\n"
                 "  nettransform bench net.pb --init init.pb --shape data:1,3,224,224 --json\n",
     .groups = GROUP_MODEL | GROUP_CUT | GROUP_INPUTS | GROUP_TIMING | GROUP_GENERAL,

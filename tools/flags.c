@@ -48,6 +48,18 @@ const flag flags[FLAG_COUNT] = {
         .name = "--runs", .value = "N", .group = GROUP_TIMING,
         .help = "How many runs to time, after the warm-up. Default: 50.",
     },
+    [FLAG_PROFILE] = {
+        .name = "--profile", .group = GROUP_TIMING,
+        .help = "Make as many runs again, and show their time by partition, op type, kernel and step.",
+    },
+    [FLAG_PROFILE_STEPS] = {
+        .name = "--profile-steps", .group = GROUP_TIMING,
+        .help = "As --profile, but list every step in order, and not only the slowest.",
+    },
+    [FLAG_TRACE] = {
+        .name = "--trace", .value = "FILE", .group = GROUP_TIMING,
+        .help = "Write the profiled runs as a Chrome trace, for Perfetto or chrome://tracing.",
+    },
     [FLAG_SHAPE] = {
         .name = "--shape", .value = "NAME:D0,D1[,TYPE]", .group = GROUP_CUT,
         .help = "A shape hint for an input, such as ids:batch,128,int64. A dim is a number, a symbol or '?'. "

@@ -9,39 +9,39 @@
 #include "text.h"
 
 /* A NUL follows the `size` bytes. */
-static void write_bytes(const char *s, size_t size)
+static void write_bytes(const json *j, const char *s, size_t size)
 {
-    putchar('"');
+    putc('"', j->stream);
     for (const char *end = s + size; s < end;) {
         size_t length = utf8_length(s);
         unsigned char first = (unsigned char)*s;
         if (length == 0)
-            fputs("\\ufffd", stdout);
+            fputs("\\ufffd", j->stream);
         else if (first == '"' || first == '\\')
-            printf("\\%c", first);
+            fprintf(j->stream, "\\%c", first);
         else if (first < 0x20 || first == 0x7F)
-            printf("\\u%04x", first);
+            fprintf(j->stream, "\\u%04x", first);
         else if (first == 0xC2) /* among these are the C1 controls, which a terminal would obey */
-            printf("\\u%04x", (unsigned char)s[1]);
+            fprintf(j->stream, "\\u%04x", (unsigned char)s[1]);
         else
-            fwrite(s, 1, length, stdout);
+            fwrite(s, 1, length, j->stream);
         s += length > 0 ? length : 1;
     }
-    putchar('"');
+    putc('"', j->stream);
 }
 
-static void write_string(const char *s)
+static void write_string(const json *j, const char *s)
 {
-    write_bytes(s, strlen(s));
+    write_bytes(j, s, strlen(s));
 }
 
 static void begin_value(json *j, const char *key)
 {
     if (j->needs_comma)
-        fputs(", ", stdout);
+        fputs(", ", j->stream);
     if (key) {
-        write_string(key);
-        fputs(": ", stdout);
+        write_string(j, key);
+        fputs(": ", j->stream);
     }
     j->needs_comma = true;
 }
@@ -49,13 +49,13 @@ static void begin_value(json *j, const char *key)
 static void begin_container(json *j, const char *key, char bracket)
 {
     begin_value(j, key);
-    putchar(bracket);
+    putc(bracket, j->stream);
     j->needs_comma = false;
 }
 
 static void end_container(json *j, char bracket)
 {
-    putchar(bracket);
+    putc(bracket, j->stream);
     j->needs_comma = true;
 }
 
@@ -81,8 +81,13 @@ void json_end_array(json *j)
 
 json json_start(void)
 {
+    return json_start_on(stdout);
+}
+
+json json_start_on(FILE *stream)
+{
     progress_clear();
-    json j = { 0 };
+    json j = { .stream = stream };
     json_begin_object(&j, NULL);
     return j;
 }
@@ -90,22 +95,22 @@ json json_start(void)
 void json_finish(json *j)
 {
     json_end_object(j);
-    putchar('\n');
+    putc('\n', j->stream);
 }
 
 void json_string(json *j, const char *key, const char *value)
 {
     begin_value(j, key);
     if (value)
-        write_string(value);
+        write_string(j, value);
     else
-        fputs("null", stdout);
+        fputs("null", j->stream);
 }
 
 void json_bytes(json *j, const char *key, nt_string value)
 {
     begin_value(j, key);
-    write_bytes(value.data, value.size);
+    write_bytes(j, value.data, value.size);
 }
 
 void json_strings(json *j, const char *key, const char *const *values, size_t count)
@@ -119,7 +124,7 @@ void json_strings(json *j, const char *key, const char *const *values, size_t co
 void json_int(json *j, const char *key, int64_t value)
 {
     begin_value(j, key);
-    printf("%" PRId64, value);
+    fprintf(j->stream, "%" PRId64, value);
 }
 
 void json_ints(json *j, const char *key, const int64_t *values, size_t count)
@@ -133,7 +138,7 @@ void json_ints(json *j, const char *key, const int64_t *values, size_t count)
 void json_count(json *j, const char *key, uint64_t value)
 {
     begin_value(j, key);
-    printf("%" PRIu64, value);
+    fprintf(j->stream, "%" PRIu64, value);
 }
 
 void json_real(json *j, const char *key, double value, int digits)
@@ -144,14 +149,14 @@ void json_real(json *j, const char *key, double value, int digits)
         json_string(j, key, value > 0 ? "Infinity" : "-Infinity");
     } else {
         begin_value(j, key);
-        printf("%.*g", digits, value);
+        fprintf(j->stream, "%.*g", digits, value);
     }
 }
 
 void json_milliseconds(json *j, const char *key, double value)
 {
     begin_value(j, key);
-    printf("%.6f", value);
+    fprintf(j->stream, "%.6f", value);
 }
 
 static void json_quantization(json *j, const nt_quantization *q)

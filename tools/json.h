@@ -1,14 +1,18 @@
-/* Writes one JSON object to standard output. Each `key` is NULL inside an array. */
+/* Writes one JSON object to standard output or a file. Each `key` is NULL inside an array. */
 #ifndef NT_TOOLS_JSON_H
 #define NT_TOOLS_JSON_H
+
+#include <stdio.h>
 
 #include <nettransform/types.h>
 
 typedef struct json {
+    FILE *stream;
     bool needs_comma;
 } json;
 
 json json_start(void);
+json json_start_on(FILE *stream);
 void json_finish(json *j);
 
 void json_begin_object(json *j, const char *key);

@@ -6,12 +6,14 @@
 output_set outputs_create(const job *j)
 {
     size_t count = nt_predictor_output_count(j->predictor);
-    return (output_set){ j->predictor, allocate(count, sizeof(nt_binding)), count };
+    return (output_set){ j->predictor, allocate(count, sizeof(nt_binding)), count, NULL };
 }
 
 outcome outputs_compute(const job *j, const input_set *inputs, output_set *outputs)
 {
-    nt_run_options options = { .struct_size = sizeof options, .cancel = j->cancel };
+    nt_run_options options = { .struct_size = sizeof options,
+                               .cancel = j->cancel,
+                               .profile = outputs->profile };
     outcome result = check(nt_predictor_run(j->predictor, inputs->bindings, inputs->count, outputs->bindings,
                                             outputs->count, &options));
     if (result != OUTCOME_DONE && !progress_is_interrupted())

@@ -8,6 +8,7 @@ typedef struct output_set {
     const nt_predictor *predictor;
     nt_binding *bindings; /* by position, as two outputs may share a name */
     size_t count;
+    nt_profile *profile; /* if set, runs are added to it */
 } output_set;
 
 /* Every output of the predictor, without tensors as yet. */
