@@ -8,6 +8,7 @@
 #include "backend/run.h"
 #include "backend/serialize.h"
 #include "backend/subgraph.h"
+#include "base/progress.h"
 #include "base/text.h"
 
 static nt_host_state *state_of(nt_host *host)
@@ -73,10 +74,19 @@ static nt_status plan_blocks(nt_host *host, nt_block *blocks, size_t count, size
     return relay(host, nt_plan_blocks(allocator_of(host), blocks, count, total_bytes));
 }
 
+/* Backends tend to take weights in the order of their readers, which shows how far a compile has come. */
+static nt_status report_reading(const nt_graph *graph, const nt_value *value)
+{
+    return value && value->n_readers > 0 ? nt_progress_report_part(value->readers[0]->index, graph->n_nodes)
+                                         : NT_OK;
+}
+
 static nt_status value_data(const nt_graph *graph, const nt_value *value, const void **data)
 {
     const nt_view *view = NULL;
-    nt_status status = nt_subgraph_pin(nt_subgraph_of(graph), value, &view);
+    nt_status status = report_reading(graph, value);
+    if (status == NT_OK)
+        status = nt_subgraph_pin(nt_subgraph_of(graph), value, &view);
     *data = view ? view->data : NULL;
     return relay(graph->host, status);
 }
@@ -88,6 +98,8 @@ static void value_data_done(const nt_graph *graph, const nt_value *value)
 
 static nt_status value_buffer(const nt_graph *graph, const nt_value *value, void **buffer)
 {
+    *buffer = NULL;
+    NT_TRY(relay(graph->host, report_reading(graph, value)));
     return relay(graph->host, nt_device_weight(nt_subgraph_of(graph), value, buffer));
 }
 

@@ -47,11 +47,8 @@ static bool is_news(const nt_progress *p, const char *phase, uint64_t done, uint
     return done - p->done >= total / REPORTS_PER_PHASE;
 }
 
-nt_status nt_progress_report(const char *phase, uint64_t done, uint64_t total)
+static nt_status tell(nt_progress *p, const char *phase, uint64_t done, uint64_t total)
 {
-    nt_progress *p = current;
-    if (!p || !p->callback)
-        return NT_OK;
     if (!p->is_cancelled && is_news(p, phase, done, total)) {
         p->phase = phase;
         p->done = done;
@@ -59,4 +56,28 @@ nt_status nt_progress_report(const char *phase, uint64_t done, uint64_t total)
         p->is_cancelled = !p->callback(p->user, phase, done, total);
     }
     return p->is_cancelled ? fail_cancelled() : NT_OK;
+}
+
+nt_status nt_progress_report_batch(const char *phase, uint64_t done, uint64_t size, uint64_t total)
+{
+    nt_progress *p = current;
+    if (!p || !p->callback)
+        return NT_OK;
+    p->batch_start = done;
+    p->batch_size = size;
+    return tell(p, phase, done, total);
+}
+
+nt_status nt_progress_report(const char *phase, uint64_t done, uint64_t total)
+{
+    return nt_progress_report_batch(phase, done, 0, total);
+}
+
+nt_status nt_progress_report_part(uint64_t part, uint64_t whole)
+{
+    nt_progress *p = current;
+    if (!p || p->batch_size == 0 || part >= whole)
+        return NT_OK;
+    uint64_t done = p->batch_start + (uint64_t)((double)p->batch_size * (double)part / (double)whole);
+    return done > p->done ? tell(p, p->phase, done, p->total) : NT_OK;
 }

@@ -12,6 +12,8 @@ typedef struct nt_progress {
     const char *phase; /* with `done` and `total`, what the callback was last told */
     uint64_t done;
     uint64_t total;
+    uint64_t batch_start;
+    uint64_t batch_size; /* 0 outside a batch */
     bool is_cancelled;
 } nt_progress;
 
@@ -26,5 +28,11 @@ nt_status nt_progress_end(nt_progress *progress, nt_status status);
 /* Cheap enough for each op, and throttled. `phase` is a constant string. Once it has failed with
  * NT_ERR_CANCELLED, it always does. */
 nt_status nt_progress_report(const char *phase, uint64_t done, uint64_t total);
+
+/* The same, ahead of `size` steps that are done in one piece, such as a backend's compile. Until the next
+ * report, code inside that piece may say that `part` of its `whole` is done; at other times that says
+ * nothing. */
+nt_status nt_progress_report_batch(const char *phase, uint64_t done, uint64_t size, uint64_t total);
+nt_status nt_progress_report_part(uint64_t part, uint64_t whole);
 
 #endif

@@ -118,9 +118,10 @@ static nt_region *region_at(const nt_schedule *s, size_t index)
 }
 
 /* Bodies, and what is lowered at run time, are part of one step of the net around them. */
-static nt_status report(const nt_schedule *s, const char *phase, size_t done, size_t total)
+static nt_status report(const nt_schedule *s, const char *phase, size_t done, size_t size)
 {
-    return s->is_body || s->depth > 0 ? NT_OK : nt_progress_report(phase, done, total);
+    size_t total = s->lowered->flow.n_vertices;
+    return s->is_body || s->depth > 0 ? NT_OK : nt_progress_report_batch(phase, done, size, total);
 }
 
 static nt_status divide(nt_schedule *s)
@@ -135,7 +136,7 @@ static nt_status divide(nt_schedule *s)
     for (size_t i = 0; i < flow->n_vertices; i++) {
         if (!is_live[i])
             continue;
-        NT_TRY(report(s, "schedule", i, flow->n_vertices));
+        NT_TRY(report(s, "schedule", i, 0));
         NT_TRY(add_to_segment(s, &flow->vertices[i]));
         grouping.group_of[i] = s->segments.count;
     }
@@ -261,7 +262,8 @@ static nt_status build(nt_schedule *s)
     NT_TRY(place_outputs(s));
     for (size_t i = 0; i < s->segments.count; i++) {
         nt_segment *segment = s->segments.items[i];
-        NT_TRY(report(s, "compile", i, s->segments.count));
+        const nt_list *vertices = &segment->region.vertices;
+        NT_TRY(report(s, "compile", ((const nt_vertex *)vertices->items[0])->index, vertices->count));
         if (segment->kind == NT_SEGMENT_COMPILED)
             NT_TRY(nt_program_compile(s->env, segment->backend, &segment->region, &segment->program));
         if (segment->program)

@@ -8,6 +8,8 @@ test_programs += {
   'lifetimes': files('test_lifetimes.c'),
   'padding': files('test_padding.c'),
   'predictor': files('test_predictor.c'),
+  'profile': files('test_profile.c'),
   'program_cache': files('test_program_cache.c'),
+  'progress': files('test_progress.c'),
   'quantized': files('test_quantized.c'),
 }
