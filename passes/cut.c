@@ -146,11 +146,15 @@ nt_status nt_cut_scope(nt_rewrite *rw, nt_scope *scope)
 
 nt_status nt_pass_cut(nt_rewrite *rw)
 {
-    size_t n_partitions = 0;
-    for (size_t i = 0; i < rw->scopes.count; i++) {
+    for (size_t i = 0; i < rw->scopes.count; i++)
         NT_TRY(nt_cut_scope(rw, rw->scopes.items[i]));
-        if (rw->env.settings.number[NT_OPTION_SINGLE_SUBNET])
-            NT_TRY(check_single_partition(rw->scopes.items[i], &n_partitions));
-    }
+    return NT_OK;
+}
+
+nt_status nt_pass_single_subnet(nt_rewrite *rw)
+{
+    size_t n_partitions = 0;
+    for (size_t i = 0; rw->env.settings.number[NT_OPTION_SINGLE_SUBNET] && i < rw->scopes.count; i++)
+        NT_TRY(check_single_partition(rw->scopes.items[i], &n_partitions));
     return NT_OK;
 }

@@ -1,6 +1,9 @@
 core_sources += files(
   'bound_shapes.c',
   'components.c',
+  'cost.c',
+  'cost_memory.c',
+  'cost_speed.c',
   'cut.c',
   'debug_dump.c',
   'dissolve.c',

@@ -67,6 +67,8 @@ nt_status nt_pass_merge_fp16(nt_rewrite *rw);
 nt_status nt_pass_filter(nt_rewrite *rw);
 nt_status nt_pass_group(nt_rewrite *rw);
 nt_status nt_pass_cut(nt_rewrite *rw);
+nt_status nt_pass_cost(nt_rewrite *rw);
+nt_status nt_pass_single_subnet(nt_rewrite *rw); /* checks the option verify_only_single_subnet */
 nt_status nt_pass_fuse(nt_rewrite *rw);
 
 /* Whether the partitions are to be handed over as ONNX models. */

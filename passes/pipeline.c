@@ -38,6 +38,8 @@ static const pass cutting[] = {
     { "filter", nt_pass_filter, VALIDATE_NEVER },
     { "group", nt_pass_group, VALIDATE_NEVER },
     { "cut", nt_pass_cut, VALIDATE_NEVER },
+    { "cost", nt_pass_cost, VALIDATE_NEVER },
+    { "single-subnet", nt_pass_single_subnet, VALIDATE_NEVER },
     { "fuse", nt_pass_fuse, VALIDATE_ALWAYS },
 };
 

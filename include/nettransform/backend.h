@@ -8,6 +8,7 @@
 #include <stdarg.h>
 
 #include "context.h"
+#include "costs.h"
 #include "graph.h"
 
 #ifdef __cplusplus
@@ -164,6 +165,11 @@ typedef struct nt_backend_vtable {
      * once, on the thread that called `start`, and may find the call completing or just completed. It needs
      * `start`. Default: the core waits for the call to end by itself. */
     void (*stop)(void *self, void *program, nt_call *call);
+
+    /* Fills in what it knows of `costs`, which comes zeroed but for its struct_size, and is valid only during
+     * the call. Like `supports`, it should not need the device, and its answer may depend only on options.
+     * Default: nothing is stated, and the backend gets all that it supports. */
+    nt_status (*costs)(void *self, nt_host *host, nt_costs *costs);
 } nt_backend_vtable;
 
 #define NT_OPTION_VALUE_SIZE 4096

@@ -14,6 +14,7 @@
 #include "backend.h"
 #include "check.h"
 #include "context.h"
+#include "costs.h"
 #include "custom_op.h"
 #include "device.h"
 #include "graph.h"

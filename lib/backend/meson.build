@@ -3,6 +3,7 @@ core_sources += files(
   'blocks.c',
   'bodies.c',
   'claims.c',
+  'costs.c',
   'device.c',
   'device_weights.c',
   'host.c',

@@ -57,6 +57,28 @@ static const option table[NT_OPTION_COUNT] = {
         .kind = OPTION_COUNT,
         .most = INT64_MAX,
     },
+    [NT_OPTION_USE_COSTS] = {
+        .info = INFO("use_costs", "0|1", "1", "Give a backend that states its costs only what pays and fits"),
+        .kind = OPTION_CHOICE,
+    },
+    [NT_OPTION_HOST_FLOPS] = {
+        .info = INFO("host_gflops", "N", "100", "The host's GFLOP/s, which stated costs are compared with"),
+        .kind = OPTION_COUNT,
+        .least = 1,
+        .most = INT64_MAX,
+    },
+    [NT_OPTION_HOST_BANDWIDTH] = {
+        .info = INFO("host_gb_per_second", "N", "20", "The host's memory bandwidth, likewise"),
+        .kind = OPTION_COUNT,
+        .least = 1,
+        .most = INT64_MAX,
+    },
+    [NT_OPTION_ASSUMED_SIZE] = {
+        .info = INFO("assumed_size", "N", "32", "What a size with no bound counts as when costs are weighed"),
+        .kind = OPTION_COUNT,
+        .least = 1,
+        .most = INT32_MAX,
+    },
     [NT_OPTION_MERGE_FP16] = {
         .info = INFO("merge_fp32_inputs_into_fp16", "0|1", "0",
                      "Pass float32 inputs to the backend as one float16 tensor, clipped to +-65504"),

@@ -12,6 +12,10 @@ typedef enum nt_option_id {
     NT_OPTION_MAX_SEQ_SIZE,   /* "max_seq_size": 0 for none */
     NT_OPTION_WEIGHT_NAMES,   /* "weight_names": "" for all that the workspace holds and no hint names */
     NT_OPTION_MIN_OPS,        /* "min_ops": 1 */
+    NT_OPTION_USE_COSTS,      /* "use_costs": 1 */
+    NT_OPTION_HOST_FLOPS,     /* "host_gflops" */
+    NT_OPTION_HOST_BANDWIDTH, /* "host_gb_per_second" */
+    NT_OPTION_ASSUMED_SIZE,   /* "assumed_size" */
     NT_OPTION_MERGE_FP16,     /* "merge_fp32_inputs_into_fp16": 0 */
     NT_OPTION_ENFORCE_FP16,   /* "enforce_fp32_inputs_into_fp16" */
     NT_OPTION_SINGLE_SUBNET,  /* "verify_only_single_subnet" */

@@ -48,6 +48,7 @@ static const nt_layout further_layouts[] = {
 
 /* Whatever the context says, these would change the nets or keep them from the backend. */
 static const char *const pinned_options[][2] = {
+    { "use_costs", "0" },
     { "max_batch_size", "0" },
     { "max_seq_size", "0" },
     { "weight_names", "" },

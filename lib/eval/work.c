@@ -274,7 +274,7 @@ static bool count_flops(const sizer *s, const nt_lowered *lowered, const nt_lowe
 }
 
 /* An If does its larger branch, and holds the weights of both. */
-static nt_work work_of_bodies(const nt_control *control)
+static nt_work work_of_bodies(const nt_control *control, int64_t unbounded_size)
 {
     nt_work sum = { .is_guess = control->kind != NT_CONTROL_IF };
     nt_work largest = { 0 };
@@ -282,7 +282,7 @@ static nt_work work_of_bodies(const nt_control *control)
         const nt_lowered *body = control->bodies[i].lowered;
         nt_work work = { 0 };
         for (size_t k = 0; body && k < body->flow.n_vertices; k++)
-            nt_work_add(&work, nt_work_of_op(body, &body->ops[k]));
+            nt_work_add(&work, nt_work_assuming(body, &body->ops[k], unbounded_size));
         nt_work_add(&sum, work);
         if (work.flops >= largest.flops)
             largest = work;
@@ -292,15 +292,15 @@ static nt_work work_of_bodies(const nt_control *control)
     return control->kind == NT_CONTROL_IF ? largest : sum;
 }
 
-nt_work nt_work_of_op(const nt_lowered *lowered, const nt_lowered_op *op)
+nt_work nt_work_assuming(const nt_lowered *lowered, const nt_lowered_op *op, int64_t unbounded_size)
 {
     if (op->state == NT_OP_FOLDED)
         return (nt_work){ 0 };
     if (op->control)
-        return work_of_bodies(op->control);
+        return work_of_bodies(op->control, unbounded_size);
 
     nt_work work = { .is_guess = op->state == NT_OP_DEFERRED };
-    const sizer s = { .unbounded_size = 1, .is_guess = &work.is_guess };
+    const sizer s = { .unbounded_size = unbounded_size, .is_guess = &work.is_guess };
     bool touches_data = count_flops(&s, lowered, op, &work) || op->state == NT_OP_DEFERRED;
     for (size_t i = 0; i < op->vertex->n_reads; i++) {
         const nt_ir_value *value = nt_edge_value(lowered, op->vertex->reads[i]);
@@ -312,6 +312,11 @@ nt_work nt_work_of_op(const nt_lowered *lowered, const nt_lowered_op *op)
     for (size_t i = 0; touches_data && i < op->vertex->op->n_outputs; i++)
         work.bytes_written += bytes(&s, nt_edge_value(lowered, op->vertex->writes[i]));
     return work;
+}
+
+nt_work nt_work_of_op(const nt_lowered *lowered, const nt_lowered_op *op)
+{
+    return nt_work_assuming(lowered, op, 1);
 }
 
 void nt_work_add(nt_work *sum, nt_work part)

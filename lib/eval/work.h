@@ -20,6 +20,9 @@ nt_work nt_work_of_op(const nt_lowered *lowered, const nt_lowered_op *op);
 /* The arithmetic of one core node; 0 for one that only moves data. */
 double nt_node_flops(const nt_ir_node *node);
 
+/* The same, where a symbol with no bound counts as `unbounded_size`. */
+nt_work nt_work_assuming(const nt_lowered *lowered, const nt_lowered_op *op, int64_t unbounded_size);
+
 void nt_work_add(nt_work *sum, nt_work part);
 
 /* The size of a value, constant or not; 0 for NULL or an unknown type. A symbol with no bound counts as

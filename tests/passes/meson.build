@@ -1,5 +1,6 @@
 test_programs += {
   'bound_shapes': files('test_bound_shapes.c'),
+  'cost': files('test_cost.c'),
   'cut': files('test_cut.c'),
   'groups': files('test_groups.c'),
   'merge_fp16': files('test_merge_fp16.c'),

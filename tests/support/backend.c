@@ -175,6 +175,13 @@ static void destroy(void *state)
     self->destroys++;
 }
 
+static nt_status state_costs(void *state, nt_host *host, nt_costs *costs)
+{
+    (void)host;
+    *costs = ((test_backend *)state)->costs;
+    return NT_OK;
+}
+
 nt_status test_backend_register(nt_context *ctx, test_backend *backend)
 {
     nt_backend_vtable vtable = {
@@ -189,6 +196,7 @@ nt_status test_backend_register(nt_context *ctx, test_backend *backend)
         .prepare = prepare,
         .release_plan = release_plan,
         .destroy = destroy,
+        .costs = state_costs,
         .target = backend->target ? name_target : NULL,
         .save = backend->target ? save : NULL,
         .load = backend->target ? load : NULL,

@@ -22,6 +22,7 @@ struct test_backend {
     const char *target; /* if set, it saves and loads programs */
     bool fails_to_save;
     bool fails_to_load;
+    nt_costs costs;
 
     /* Optional. The first has the last word on an op that is not refused above; the second precedes a run. */
     nt_status (*on_offer)(test_backend *self, const nt_offer *offer);
