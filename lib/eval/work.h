@@ -17,11 +17,11 @@ typedef struct nt_work {
 /* All zero for a folded op. An op with nested graphs includes them. */
 nt_work nt_work_of_op(const nt_lowered *lowered, const nt_lowered_op *op);
 
-/* The arithmetic of one core node; 0 for one that only moves data. */
-double nt_node_flops(const nt_ir_node *node);
-
 /* The same, where a symbol with no bound counts as `unbounded_size`. */
 nt_work nt_work_assuming(const nt_lowered *lowered, const nt_lowered_op *op, int64_t unbounded_size);
+
+/* The arithmetic of one core node; 0 for one that only moves data. */
+double nt_node_flops(const nt_ir_node *node);
 
 void nt_work_add(nt_work *sum, nt_work part);
 

@@ -73,6 +73,7 @@ START_TEST(only_the_conv_is_offloaded_from_among_refused_pads)
         "it doesn't pay on test: its partition would take 2.71 ms (2.66 ms of that for transfers "
         "and the launch), and 1.31 ms on the host");
     assert_contains(placement_of(f, 27)->reason, "it saves too little on test");
+    ck_assert_str_eq(nt_report_blocker_at(f->report, 0)->type, "Pad");
 }
 
 START_TEST(without_costs_all_that_is_supported_is_offloaded)

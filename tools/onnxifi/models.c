@@ -21,6 +21,7 @@ static onnxStatus begin_job(job *j, size_t model_size, const void *model)
         return fail(ONNXIFI_STATUS_INVALID_SIZE, "the model is empty");
     TRY(from_core(nt_workspace_create(j->device->ctx, &j->ws)));
     TRY(from_core(nt_options_create(j->device->ctx, &j->options)));
+    TRY(from_core(nt_options_set(j->options, "use_costs", "0"))); /* the client chooses what to offload */
     return from_core(nt_options_set(j->options, "backends", j->device->name));
 }
 
