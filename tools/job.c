@@ -159,6 +159,7 @@ outcome job_compile(job *j)
     double start = now_ms();
     nt_status status = nt_predictor_create(j->ws, j->net, j->options, &j->predictor);
     j->compile_ms = now_ms() - start;
+    progress_clear(); /* or a full bar would stand through a long run */
     return check(status);
 }
 
