@@ -58,6 +58,7 @@ subdir('lib/runtime')
 subdir('backends/cpu')
 subdir('lib/api')
 subdir('lib/check')
+subdir('lib/verify')
 
 core_deps = [m_dep, dl_dep, threads_dep, protobuf_c_dep, uthash_dep]
 libnettransform = library(

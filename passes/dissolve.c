@@ -7,12 +7,16 @@ static nt_status add_op(nt_rewrite *rw, const nt_net_op *op, const nt_net_op *cu
 {
     NT_TRY(nt_list_push(&rw->model->arena, ops, op));
     bool has_graphs = nt_next_graphs(op, &(size_t){ 0 });
-    if (!has_graphs && !op->detail->instance && !(cut && rw->remembers_cuts))
+    if (!cut)
+        cut = op->detail->cut; /* the model may be flat already */
+    if (!rw->remembers_cuts)
+        cut = NULL;
+    if (!has_graphs && !op->detail->instance && op->detail->cut == cut)
         return NT_OK;
     nt_op_draft *draft = NULL;
     NT_TRY(nt_model_edit_op(rw->model, ops, ops->count - 1, &draft));
     draft->detail.instance = NULL;
-    draft->detail.cut = rw->remembers_cuts ? cut : NULL;
+    draft->detail.cut = cut;
     return has_graphs ? nt_model_edit_graphs(rw->model, draft, &rw->arena, &rw->graphs) : NT_OK;
 }
 

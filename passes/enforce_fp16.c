@@ -2,10 +2,11 @@
  * give, and an ordinary op converts it back for its readers. */
 #include "ir/free_names.h"
 #include "passes/insert.h"
+#include "passes/pipeline.h"
 
 #define BRIDGE_SUFFIX "_to_float_bridge"
 
-static bool is_bridge(const nt_net_op *op)
+bool nt_is_fp16_bridge(const nt_net_op *op)
 {
     return op->n_inputs == 1 && op->n_outputs == 1 && strstr(op->outputs[0], BRIDGE_SUFFIX) &&
            (strcmp(op->type, "HalfToFloat") == 0 || strcmp(op->type, "Cast") == 0);
@@ -16,7 +17,7 @@ nt_status nt_pass_keep_fp16(nt_rewrite *rw)
     const nt_list *ops = &rw->model->graph.ops;
     for (size_t i = 0; rw->env.settings.number[NT_OPTION_ENFORCE_FP16] && i < ops->count; i++) {
         const nt_net_op *op = ops->items[i];
-        nt_port *hint = is_bridge(op) ? (nt_port *)nt_hint_set_shape(&rw->model->hints, op->inputs[0]) : NULL;
+        nt_port *hint = nt_is_fp16_bridge(op) ? (nt_port *)nt_hint_set_shape(&rw->model->hints, op->inputs[0]) : NULL;
         if (hint)
             hint->dtype = NT_FLOAT16;
     }

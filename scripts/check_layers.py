@@ -21,6 +21,7 @@ LAYERS = (
     "lib/runtime",
     "lib/api",
     "lib/check",
+    "lib/verify",
 )
 CLIENTS = ("backends", "tools", "examples")  # they see the library as its users do
 EXCEPTIONS = {("lib/api", "backends/cpu/cpu.h")}  # so that the built-in backend can be registered

@@ -30,6 +30,7 @@
 #include "tensor.h"
 #include "transform.h"
 #include "types.h"
+#include "verify.h"
 #include "workspace.h"
 
 #endif

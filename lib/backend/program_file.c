@@ -81,26 +81,9 @@ nt_status nt_program_file_read(const nt_program_file *entry, nt_bytes *program)
     return unwrap(entry, (nt_bytes){ content->view.data, content->view.count }, program);
 }
 
-static nt_status make_folders(nt_arena *arena, const char *folder)
-{
-    char *path = nt_arena_printf(arena, "%s/", folder);
-    if (!path)
-        return NT_ERR_MEMORY;
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        struct stat info;
-        if (stat(path, &info) != 0 && mkdir(path, S_IRWXU | S_IRWXG | S_IRWXO) != 0 && errno != EEXIST) {
-            nt_status status = nt_fail_errno("can't create the folder");
-            return nt_error_wrap(status, "%s", path);
-        }
-        *slash = '/';
-    }
-    return NT_OK;
-}
-
 nt_status nt_program_file_write(const nt_program_file *entry, nt_bytes program)
 {
-    NT_TRY(make_folders(entry->arena, entry->folder));
+    NT_TRY(nt_make_folders(entry->arena, entry->folder));
     header made = header_for(entry, program);
     nt_output output = { .path = entry->path,
                          .header = { (const uint8_t *)&made, sizeof made },

@@ -1,8 +1,6 @@
 #include "check/sample.h"
 
-#include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 
 #include "base/error.h"
 
@@ -11,8 +9,7 @@ enum {
     GUARD = 0xCB,
     /* Repeated, they are far from any result in every type but the 8-bit ones, and they differ in those. */
     FILLER = 0x7B,
-    OTHER_FILLER = 0xF6,
-    LIST_TEXT_SIZE = 128
+    OTHER_FILLER = 0xF6
 };
 
 static void release_tensor(void *tensor)
@@ -98,28 +95,14 @@ static nt_status judge_guards(const nt_guarded *guarded)
     return NT_OK;
 }
 
-typedef struct list_text {
-    char text[LIST_TEXT_SIZE];
-} list_text;
-
-static list_text describe_list(const int64_t *numbers, int count)
-{
-    list_text list = { "" };
-    for (int i = 0; i < count; i++) {
-        size_t used = strlen(list.text);
-        snprintf(list.text + used, sizeof list.text - used, "%s%" PRId64, i > 0 ? "," : "", numbers[i]);
-    }
-    return list;
-}
-
-static list_text describe_position(const nt_view *view, size_t element)
+nt_shape_text nt_element_place(const nt_view *view, size_t element)
 {
     int64_t position[NT_MAX_RANK];
     for (int i = view->rank; i-- > 0;) {
         position[i] = (int64_t)(element % (size_t)view->dims[i]);
         element /= (size_t)view->dims[i];
     }
-    return describe_list(position, view->rank);
+    return nt_shape_format(view->rank, position);
 }
 
 nt_status nt_judge_operand(const nt_guarded *operand)
@@ -131,11 +114,11 @@ nt_status nt_judge_operand(const nt_guarded *operand)
     while (operand->data[byte] == operand->original[byte])
         byte++;
     const nt_view *view = nt_tensor_view(operand->tensor);
-    list_text position = describe_position(view, byte / nt_dtype_bytes(view->dtype, 1));
-    return nt_fail(NT_ERR_BACKEND, "element [%s] was overwritten", position.text);
+    nt_shape_text position = nt_element_place(view, byte / nt_dtype_bytes(view->dtype, 1));
+    return nt_fail(NT_ERR_BACKEND, "element %s was overwritten", position.text);
 }
 
-static double tolerance_of(nt_dtype dtype)
+double nt_default_tolerance(nt_dtype dtype)
 {
     switch (dtype) {
     case NT_FLOAT64:
@@ -157,7 +140,7 @@ static bool is_close(nt_dtype dtype, double got, double expected, nt_tolerance t
         return tolerance.rounds && nt_dtype_bytes(dtype, 1) == 1 && fabs(got - expected) <= 1;
     if (!isfinite(expected))
         return isnan(expected) ? isnan(got) : got == expected;
-    double allowed = tolerance.scale * fmax(tolerance_of(dtype), tolerance_of(tolerance.dtype));
+    double allowed = tolerance.scale * fmax(nt_default_tolerance(dtype), nt_default_tolerance(tolerance.dtype));
     return fabs(got - expected) <= allowed * (1 + fabs(expected));
 }
 
@@ -173,12 +156,12 @@ static nt_status judge_element(const nt_guarded *output, const nt_view *expected
     if (is_close(expected->dtype, got, wanted, tolerance))
         return NT_OK;
 
-    list_text position = describe_position(expected, i);
+    nt_shape_text position = nt_element_place(expected, i);
     int digits = size == sizeof(double) ? 17 : 9;
     if (is_all(bytes, size, output->filler))
-        return nt_fail(NT_ERR_BACKEND, "element [%s] was left unwritten, and should be %.*g", position.text,
+        return nt_fail(NT_ERR_BACKEND, "element %s was left unwritten, and should be %.*g", position.text,
                        digits, wanted);
-    return nt_fail(NT_ERR_BACKEND, "element [%s] is %.*g, and should be %.*g", position.text, digits, got,
+    return nt_fail(NT_ERR_BACKEND, "element %s is %.*g, and should be %.*g", position.text, digits, got,
                    digits, wanted);
 }
 
@@ -186,10 +169,10 @@ nt_status nt_judge_output(const nt_guarded *output, const nt_view *expected, nt_
 {
     NT_TRY(judge_guards(output));
     const nt_view *got = nt_tensor_view(output->tensor);
-    list_text shape = describe_list(got->dims, got->rank);
-    list_text expected_shape = describe_list(expected->dims, expected->rank);
+    nt_shape_text shape = nt_shape_format(got->rank, got->dims);
+    nt_shape_text expected_shape = nt_shape_format(expected->rank, expected->dims);
     if (got->dtype != expected->dtype || strcmp(shape.text, expected_shape.text) != 0)
-        return nt_fail(NT_ERR_BACKEND, "it is %s[%s], and should be %s[%s]", nt_dtype_name(got->dtype),
+        return nt_fail(NT_ERR_BACKEND, "it is %s%s, and should be %s%s", nt_dtype_name(got->dtype),
                        shape.text, nt_dtype_name(expected->dtype), expected_shape.text);
     if (output->bytes == 0 || memcmp(output->data, expected->data, output->bytes) == 0)
         return NT_OK;

@@ -6,6 +6,7 @@
 #include <nettransform/tensor.h>
 
 #include "check/form.h"
+#include "ir/tensor.h"
 
 typedef struct nt_guarded {
     nt_tensor *tensor;
@@ -28,6 +29,12 @@ nt_status nt_guarded_output(nt_context *ctx, nt_arena *arena, const nt_view *exp
 
 /* Fills an output ahead of a run, and with another byte each time. */
 void nt_guarded_refill(nt_guarded *output);
+
+/* Both absolute and relative. It is 0 for all but the four plain float types. */
+double nt_default_tolerance(nt_dtype dtype);
+
+/* "[0,3]" for an element that is counted in row-major order. */
+nt_shape_text nt_element_place(const nt_view *view, size_t element);
 
 nt_status nt_judge_operand(const nt_guarded *operand);
 nt_status nt_judge_output(const nt_guarded *output, const nt_view *expected, nt_tolerance tolerance);

@@ -260,3 +260,20 @@ nt_status nt_write_outputs(nt_arena *scratch, const nt_output *outputs, size_t c
     nt_free(&scratch->allocator, buffer);
     return status;
 }
+
+nt_status nt_make_folders(nt_arena *arena, const char *folder)
+{
+    char *path = nt_arena_printf(arena, "%s/", folder);
+    if (!path)
+        return NT_ERR_MEMORY;
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        struct stat info;
+        if (stat(path, &info) != 0 && mkdir(path, S_IRWXU | S_IRWXG | S_IRWXO) != 0 && errno != EEXIST) {
+            nt_status status = nt_fail_errno("can't create the folder");
+            return nt_error_wrap(status, "%s", path);
+        }
+        *slash = '/';
+    }
+    return NT_OK;
+}

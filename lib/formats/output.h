@@ -22,6 +22,9 @@ typedef struct nt_output {
  * or a pipe is written to as it is. Messages name the path. */
 nt_status nt_write_outputs(nt_arena *scratch, const nt_output *outputs, size_t count);
 
+/* Creates the folder and its parents, where they are missing. */
+nt_status nt_make_folders(nt_arena *arena, const char *folder);
+
 /* The packed size of a message; an error if that is more than protobuf's readers accept. */
 nt_status nt_message_measure(const ProtobufCMessage *message, size_t *size);
 

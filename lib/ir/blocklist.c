@@ -19,6 +19,7 @@ struct nt_blocklist {
     size_t capacity;
     nt_name_map types;
     nt_name_map inputs;
+    const nt_blocklist *included;
 };
 
 nt_status nt_blocklist_create(nt_context *ctx, nt_blocklist **blocklist)
