@@ -17,7 +17,8 @@ nt_status nt_pass_keep_fp16(nt_rewrite *rw)
     const nt_list *ops = &rw->model->graph.ops;
     for (size_t i = 0; rw->env.settings.number[NT_OPTION_ENFORCE_FP16] && i < ops->count; i++) {
         const nt_net_op *op = ops->items[i];
-        nt_port *hint = nt_is_fp16_bridge(op) ? (nt_port *)nt_hint_set_shape(&rw->model->hints, op->inputs[0]) : NULL;
+        nt_port *hint =
+            nt_is_fp16_bridge(op) ? (nt_port *)nt_hint_set_shape(&rw->model->hints, op->inputs[0]) : NULL;
         if (hint)
             hint->dtype = NT_FLOAT16;
     }

@@ -15,7 +15,7 @@ library_for_tests = static_library(
 # Each folder adds 'name': files(...) to this. A program defines test_suite(); see support/suite.h.
 test_programs = {}
 test_libraries = {} # by the same name, for a program that links to more
-foreach folder : ['support', 'base', 'ir', 'ops', 'lower', 'formats', 'passes', 'runtime', 'cpu', 'check', 'plugins', 'tools']
+foreach folder : ['support', 'base', 'ir', 'ops', 'lower', 'formats', 'passes', 'runtime', 'cpu', 'check', 'verify', 'plugins', 'tools']
   subdir(folder)
 endforeach
 

@@ -110,13 +110,7 @@ static void print_timings_as_json(const job *j, const input_set *inputs, const t
     json_milliseconds(&out, "p99_ms", t->p99_ms);
     json_count(&out, "runs", t->runs);
     json_count(&out, "threads", nt_context_threads(j->ctx));
-    json_begin_array(&out, "inputs");
-    for (size_t i = 0; i < inputs->count; i++) {
-        json_begin_object(&out, NULL);
-        json_view_members(&out, inputs->bindings[i].name, nt_tensor_view(inputs->bindings[i].tensor));
-        json_end_object(&out);
-    }
-    json_end_array(&out);
+    json_inputs(&out, inputs);
     if (view)
         json_profile(&out, "profile", view);
     json_finish(&out);

@@ -134,8 +134,30 @@ const flag flags[FLAG_COUNT] = {
         .help = "The seed of the data. Default: 0.",
     },
     [FLAG_TOLERANCE_SCALE] = {
-        .name = "--tolerance-scale", .value = "N", .group = GROUP_CHECK,
+        .name = "--tolerance-scale", .value = "N", .group = GROUP_CHECK | GROUP_VERIFY,
         .help = "Multiply the tolerances of float types, for a device that computes in less precision.",
+    },
+    [FLAG_ATOL] = {
+        .name = "--atol", .value = "N", .group = GROUP_VERIFY,
+        .help = "A float may be off by atol + rtol * |expected|. If only one is given, the other is 0. "
+                "Default: by type, 1e-4 each for float32.",
+    },
+    [FLAG_RTOL] = {
+        .name = "--rtol", .value = "N", .group = GROUP_VERIFY,
+        .help = "The relative part of that tolerance.",
+    },
+    [FLAG_MAX_FAULTS] = {
+        .name = "--max-faults", .value = "N", .group = GROUP_VERIFY,
+        .help = "Stop after finding this many faults; 0 only compares the outputs. Default: 4.",
+    },
+    [FLAG_REPRODUCER_DIR] = {
+        .name = "--reproducer-dir", .value = "DIR", .group = GROUP_VERIFY,
+        .help = "For each fault, write a small model with its inputs and expected outputs into DIR/fault_1, "
+                "DIR/fault_2 and so on.",
+    },
+    [FLAG_AS_SAVED] = {
+        .name = "--as-saved", .group = GROUP_VERIFY,
+        .help = "Verify the cut that the file holds, and don't cut the net afresh.",
     },
     [FLAG_OPTION] = {
         .name = "--option", .value = "KEY=VALUE", .group = GROUP_GENERAL,
@@ -290,4 +312,12 @@ bool parse_number(const char *digits, int64_t *number)
     errno = 0;
     *number = strtoll(digits, NULL, 10);
     return errno == 0;
+}
+
+bool parse_real(const char *digits, double *number)
+{
+    char *end = NULL;
+    errno = 0;
+    *number = strtod(digits, &end);
+    return strspn(digits, "0123456789.") > 0 && !*end && errno == 0;
 }

@@ -16,6 +16,7 @@ typedef enum flag_group {
     GROUP_TIMING = 1 << 5,
     GROUP_GENERAL = 1 << 6,
     GROUP_BACKEND = 1 << 7,
+    GROUP_VERIFY = 1 << 11,
     GROUP_CHECK = 1 << 12 /* the word that is no flag counts as --backend */
 } flag_group;
 
@@ -52,6 +53,11 @@ typedef enum flag_id {
     FLAG_OPS,
     FLAG_SEED,
     FLAG_TOLERANCE_SCALE,
+    FLAG_ATOL,
+    FLAG_RTOL,
+    FLAG_MAX_FAULTS,
+    FLAG_REPRODUCER_DIR,
+    FLAG_AS_SAVED,
     FLAG_OPTION,
     FLAG_JSON,
     FLAG_HELP,
@@ -94,5 +100,8 @@ outcome reject_value(const argument *given, const char *why);
 
 /* Reads decimal digits and nothing else. */
 bool parse_number(const char *digits, int64_t *number);
+
+/* Reads a finite number that is not negative, such as 0.5 or 1e-3. */
+bool parse_real(const char *digits, double *number);
 
 #endif

@@ -399,9 +399,14 @@ void inputs_explain_failure(const job *j, const input_set *inputs)
     suggest_init_net(j, inputs);
 }
 
+outcome inputs_read(job *j, input_set *inputs)
+{
+    return job_load(j) == OUTCOME_DONE ? read_inputs(j, inputs) : OUTCOME_FAILED;
+}
+
 outcome inputs_prepare(job *j, input_set *inputs)
 {
-    if (job_load(j) != OUTCOME_DONE || read_inputs(j, inputs) != OUTCOME_DONE)
+    if (inputs_read(j, inputs) != OUTCOME_DONE)
         return OUTCOME_FAILED;
 
     outcome result = job_transform(j);

@@ -22,7 +22,10 @@ typedef struct input_set {
     text guessed;  /* the name under which the init net seems to hold a placeholder, if it does */
 } input_set;
 
-/* Loads the net, reads --input and --input-dir, and transforms and compiles with those as hints. */
+/* Loads the net, and reads --input and --input-dir. */
+outcome inputs_read(job *j, input_set *inputs);
+
+/* The same, and then transforms and compiles with those as hints. */
 outcome inputs_prepare(job *j, input_set *inputs);
 
 /* Takes over the reference to `tensor`. */

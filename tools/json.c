@@ -121,6 +121,12 @@ void json_strings(json *j, const char *key, const char *const *values, size_t co
     json_end_array(j);
 }
 
+void json_bool(json *j, const char *key, bool value)
+{
+    begin_value(j, key);
+    fputs(value ? "true" : "false", j->stream);
+}
+
 void json_int(json *j, const char *key, int64_t value)
 {
     begin_value(j, key);

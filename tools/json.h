@@ -25,6 +25,7 @@ void json_string(json *j, const char *key, const char *value);
 void json_bytes(json *j, const char *key, nt_string value);
 void json_strings(json *j, const char *key, const char *const *values, size_t count);
 
+void json_bool(json *j, const char *key, bool value);
 void json_int(json *j, const char *key, int64_t value);
 void json_ints(json *j, const char *key, const int64_t *values, size_t count);
 void json_count(json *j, const char *key, uint64_t value);

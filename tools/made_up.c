@@ -154,3 +154,14 @@ outcome make_up_inputs(const job *j, input_set *inputs)
     job_each_op(j, fill_lengths, &walk);
     return OUTCOME_DONE;
 }
+
+void json_inputs(json *out, const input_set *inputs)
+{
+    json_begin_array(out, "inputs");
+    for (size_t i = 0; i < inputs->count; i++) {
+        json_begin_object(out, NULL);
+        json_view_members(out, inputs->bindings[i].name, nt_tensor_view(inputs->bindings[i].tensor));
+        json_end_object(out);
+    }
+    json_end_array(out);
+}

@@ -4,8 +4,8 @@
 #include "progress.h"
 
 static const command *const commands[] = {
-    &inspect_command,  &transform_command,     &run_command, &bench_command,
-    &backends_command, &check_backend_command, NULL,
+    &inspect_command, &transform_command, &run_command,           &bench_command,
+    &verify_command,  &backends_command,  &check_backend_command, NULL,
 };
 
 static const command *find_command(const char *name)

@@ -17,8 +17,9 @@ enum {
 typedef struct nt_verify_config {
     size_t struct_size;
     uint64_t flags;
-    const nt_options *options;     /* those of the transform and the predictor; may be NULL */
-    const nt_blocklist *blocklist; /* that of the transform; may be NULL */
+    const nt_options *options;     /* those of the transform and the predictor, with any progress callback */
+    const nt_blocklist *blocklist; /* that of the transform */
+    const nt_cancel *cancel;       /* stops its runs. Each of these three may be NULL */
 
     /* A float matches if it is off by at most scale * (absolute + relative * |expected|). */
     double absolute_tolerance;
@@ -84,7 +85,8 @@ typedef struct nt_fault {
 typedef struct nt_verification {
     size_t struct_size;
     bool passed;
-    const char *failure; /* why the cut net can't be compiled or run, or NULL */
+    const char *failure;   /* why the cut net can't be compiled or run, or NULL */
+    bool fails_to_compile; /* that came as its predictor was made, where one that isn't strict falls back */
 
     /* In the net's order. None after a failure, and none for an output that a random op writes. */
     const nt_difference *const *outputs;

@@ -140,7 +140,8 @@ static bool is_close(nt_dtype dtype, double got, double expected, nt_tolerance t
         return tolerance.rounds && nt_dtype_bytes(dtype, 1) == 1 && fabs(got - expected) <= 1;
     if (!isfinite(expected))
         return isnan(expected) ? isnan(got) : got == expected;
-    double allowed = tolerance.scale * fmax(nt_default_tolerance(dtype), nt_default_tolerance(tolerance.dtype));
+    double allowed =
+        tolerance.scale * fmax(nt_default_tolerance(dtype), nt_default_tolerance(tolerance.dtype));
     return fabs(got - expected) <= allowed * (1 + fabs(expected));
 }
 

@@ -178,15 +178,23 @@ bool nt_blocklist_has_position(const nt_blocklist *blocklist, int64_t net_pos)
     if (!blocklist)
         return false;
     size_t index = first_reaching(blocklist, net_pos);
-    return index < blocklist->n_ranges && blocklist->ranges[index].first <= net_pos;
+    return (index < blocklist->n_ranges && blocklist->ranges[index].first <= net_pos) ||
+           nt_blocklist_has_position(blocklist->included, net_pos);
 }
 
 bool nt_blocklist_has_type(const nt_blocklist *blocklist, const char *type)
 {
-    return blocklist && nt_name_map_get(&blocklist->types, type);
+    return blocklist &&
+           (nt_name_map_get(&blocklist->types, type) || nt_blocklist_has_type(blocklist->included, type));
 }
 
 bool nt_blocklist_has_input(const nt_blocklist *blocklist, const char *name)
 {
-    return blocklist && nt_name_map_get(&blocklist->inputs, name);
+    return blocklist &&
+           (nt_name_map_get(&blocklist->inputs, name) || nt_blocklist_has_input(blocklist->included, name));
+}
+
+void nt_blocklist_include(nt_blocklist *blocklist, const nt_blocklist *other)
+{
+    blocklist->included = other;
 }

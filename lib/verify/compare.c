@@ -166,8 +166,8 @@ static nt_status compare_tensors(const comparison *c, const char *item, const nt
     nt_shape_text wanted_shape = nt_shape_format(wanted->rank, wanted->dims);
     if (got->dtype != wanted->dtype || strcmp(shape.text, wanted_shape.text) != 0) {
         d->mismatched += wanted->count > 0 ? wanted->count : 1;
-        d->detail = nt_arena_printf(c->arena, "%s%s is %s%s, and should be %s%s", *item ? "item " : "it", item,
-                                    nt_dtype_name(got->dtype), shape.text, nt_dtype_name(wanted->dtype),
+        d->detail = nt_arena_printf(c->arena, "%s%s is %s%s, and should be %s%s", *item ? "item " : "it",
+                                    item, nt_dtype_name(got->dtype), shape.text, nt_dtype_name(wanted->dtype),
                                     wanted_shape.text);
         return d->detail ? NT_OK : NT_ERR_MEMORY;
     }
@@ -182,7 +182,7 @@ static nt_status compare_tensors(const comparison *c, const char *item, const nt
     return NT_OK;
 }
 
-nt_status nt_compare(nt_arena *arena, const nt_verify_config *config, const nt_tensor *got,
+nt_status nt_measure_difference(nt_arena *arena, const nt_verify_config *config, const nt_tensor *got,
                      const nt_expected *expected, nt_difference **difference)
 {
     const nt_difference none = { .struct_size = sizeof none,

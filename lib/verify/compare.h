@@ -14,7 +14,7 @@ typedef struct nt_expected {
 } nt_expected;
 
 /* The result and its text live in `arena`. */
-nt_status nt_compare(nt_arena *arena, const nt_verify_config *config, const nt_tensor *got,
+nt_status nt_measure_difference(nt_arena *arena, const nt_verify_config *config, const nt_tensor *got,
                      const nt_expected *expected, nt_difference **difference);
 
 #endif

@@ -1,4 +1,5 @@
 /* Running a net or a slice on the kept values, and comparing what it gives with them. */
+#include "base/progress.h"
 #include "verify/verifier.h"
 
 static nt_status run(nt_verifier *v, nt_arena *arena, nt_predictor *predictor, bool is_reference,
@@ -15,7 +16,8 @@ static nt_status run(nt_verifier *v, nt_arena *arena, nt_predictor *predictor, b
     }
     /* A timeout that suits the backend would stop the reference kernels. */
     const nt_run_options options = { .struct_size = sizeof options,
-                                     .timeout_us = is_reference ? INT64_MAX : 0 };
+                                     .timeout_us = is_reference ? INT64_MAX : 0,
+                                     .cancel = v->config.cancel };
     size_t count = nt_predictor_output_count(predictor);
     NT_TRY(nt_predictor_run(predictor, inputs, n_given, outputs, count, &options));
     nt_status status = NT_OK;
@@ -30,14 +32,13 @@ nt_status nt_run_model(nt_verifier *v, nt_arena *arena, const nt_slice *what, co
                        nt_binding **outputs)
 {
     bool is_reference = options == v->on_reference;
+    NT_TRY(nt_progress_report(is_reference ? "reference" : "verify", v->result->runs, 0));
     v->result->reference_runs += is_reference;
     v->result->runs += !is_reference;
-    *outputs = nt_arena_alloc(arena, what->model->graph.outputs.count, sizeof **outputs);
-    if (!*outputs)
-        return NT_ERR_MEMORY;
     nt_predictor *predictor = NULL;
     NT_TRY(nt_predictor_create(what->ws, &(nt_net){ v->ctx, what->model }, options, &predictor));
-    nt_status status = run(v, arena, predictor, is_reference, *outputs);
+    *outputs = nt_arena_alloc(arena, nt_predictor_output_count(predictor), sizeof **outputs);
+    nt_status status = *outputs ? run(v, arena, predictor, is_reference, *outputs) : NT_ERR_MEMORY;
     nt_predictor_release(predictor);
     return status;
 }
@@ -46,14 +47,15 @@ static nt_status compare_outputs(nt_verifier *v, const nt_list *edges, const nt_
                                  bool is_reference, nt_probe *probe)
 {
     for (size_t i = 0; i < edges->count; i++) {
-        nt_expected expected = *(nt_expected *)nt_name_map_get(&v->values, ((nt_edge *)edges->items[i])->name);
+        nt_expected expected =
+            *(nt_expected *)nt_name_map_get(&v->values, ((nt_edge *)edges->items[i])->name);
         nt_tensor *got = outputs[i].tensor;
         if (is_reference) { /* it ran on unrounded inputs, so it is the kept value that is off */
             got = expected.tensor;
             expected.tensor = outputs[i].tensor;
         }
         nt_difference *difference = NULL;
-        NT_TRY(nt_compare(v->kept, &v->config, got, &expected, &difference));
+        NT_TRY(nt_measure_difference(v->kept, &v->config, got, &expected, &difference));
         NT_TRY(nt_list_push(v->kept, &probe->differences, difference));
         if (!probe->mismatch && difference->mismatched > 0)
             probe->mismatch = difference;
@@ -71,6 +73,7 @@ nt_status nt_probe_model(nt_verifier *v, const nt_slice *what, const nt_options 
     if (status == NT_OK) {
         status = compare_outputs(v, &what->outputs, outputs, options == v->on_reference, probe);
     } else if (!nt_ends_verification(status)) {
+        probe->fails_to_compile = !outputs;
         probe->failure = nt_arena_strdup(v->kept, nt_last_error());
         status = probe->failure ? NT_OK : NT_ERR_MEMORY;
     }
@@ -87,7 +90,8 @@ nt_status nt_probe_ops(nt_verifier *v, const nt_subject *subject, const nt_list 
     nt_slice slice;
     nt_status status = nt_slice_build(v, subject, ops, mode, &slice);
     if (status == NT_OK)
-        status = nt_probe_model(v, &slice, mode == NT_SLICE_UNROUNDED ? v->on_reference : v->for_slices, probe);
+        status =
+            nt_probe_model(v, &slice, mode == NT_SLICE_UNROUNDED ? v->on_reference : v->for_slices, probe);
     nt_arena_clear(&slice.arena);
     return status;
 }

@@ -1,14 +1,15 @@
 /* Writing a faulty slice as a model with its data, and checking that the files show the fault. */
 #include <unistd.h>
 
+#include "backend/registry.h"
 #include "base/checked.h"
 #include "formats/output.h"
-#include "backend/registry.h"
 #include "verify/verifier.h"
 
-/* These bear on how a backend runs an op. The others describe the whole net, and go back to their defaults. */
-static const nt_option_id lasting_options[] = { NT_OPTION_USE_ONNX, NT_OPTION_TIMEOUT, NT_OPTION_SHAPE_BUCKETS,
-                                                NT_OPTION_CPU_ISA };
+/* These bear on how a backend runs an op. The others describe the whole net, and go back to their defaults.
+ */
+static const nt_option_id lasting_options[] = { NT_OPTION_USE_ONNX, NT_OPTION_TIMEOUT,
+                                                NT_OPTION_SHAPE_BUCKETS, NT_OPTION_CPU_ISA };
 
 typedef struct reproduction {
     nt_verifier *v;
@@ -36,6 +37,7 @@ static nt_status choose_options(reproduction *r, const char *backend)
     }
     NT_TRY(nt_options_set(r->options, "threads", r->v->settings.text[NT_OPTION_THREADS]));
     NT_TRY(set_option(r, "backends", backend));
+    NT_TRY(set_option(r, "use_costs", "0")); /* so few ops would not pay */
     for (size_t i = 0; i < NT_COUNT_OF(lasting_options); i++) {
         const nt_option_info *info = nt_option_at(lasting_options[i]);
         const char *value = r->v->settings.text[lasting_options[i]];
@@ -97,7 +99,8 @@ static nt_status save(reproduction *r, size_t number)
     if (!files->model_path || (!is_onnx && !files->init_path))
         return NT_ERR_MEMORY;
     NT_TRY(nt_make_folders(&r->slice.arena, files->folder));
-    NT_TRY(nt_net_save(r->slice.ws, &(nt_net){ r->v->ctx, r->slice.model }, files->model_path, files->init_path));
+    NT_TRY(nt_net_save(r->slice.ws, &(nt_net){ r->v->ctx, r->slice.model }, files->model_path,
+                       files->init_path));
     NT_TRY(save_values(r, "input", &r->slice.inputs));
     return save_values(r, "output", &r->slice.outputs);
 }
@@ -107,8 +110,8 @@ static nt_status load_and_run(reproduction *r, nt_workspace *ws, nt_blocklist *b
 {
     nt_reproducer *files = r->files;
     const nt_source init = { .path = files->init_path };
-    NT_TRY(nt_net_load_from(ws, &(nt_source){ .path = files->model_path }, init.path ? &init : NULL, r->options,
-                            net));
+    NT_TRY(nt_net_load_from(ws, &(nt_source){ .path = files->model_path }, init.path ? &init : NULL,
+                            r->options, net));
     NT_TRY(nt_blocklist_parse_positions(blocklist, files->blocked));
     NT_TRY(nt_transform_with(ws, *net, NULL, blocklist, r->options, NULL));
     nt_probe probe;

@@ -173,7 +173,8 @@ static nt_status judge(const suspects *s, nt_fault *fault, nt_list *culprits)
     }
     nt_list offloaded = { 0 };
     NT_TRY(list_offloaded(s, &offloaded));
-    const char *backend = offloaded.count > 0 ? nt_backend_of_op(vertex_at(&offloaded, 0)->op) : NT_HOST_BACKEND;
+    const char *backend =
+        offloaded.count > 0 ? nt_backend_of_op(vertex_at(&offloaded, 0)->op) : NT_HOST_BACKEND;
     *culprits = offloaded.count > 0 ? offloaded : s->ops;
     if (fault->kind == NT_FAULT_FUSED)
         *culprits = stretch_of(*culprits, culprits->count - 1, culprits->count);

@@ -144,7 +144,8 @@ static nt_status add_read(const slicer *s, const nt_edge *edge)
     }
     nt_tensor *tensor = NULL;
     NT_TRY(find_value(s, edge, &tensor));
-    nt_tensor *unrounded = s->mode == NT_SLICE_UNROUNDED ? nt_name_map_get(&s->v->unrounded, edge->name) : NULL;
+    nt_tensor *unrounded =
+        s->mode == NT_SLICE_UNROUNDED ? nt_name_map_get(&s->v->unrounded, edge->name) : NULL;
     if (unrounded) {
         NT_TRY(nt_tensor_clone(&s->slice->arena.allocator, &unrounded->view, &tensor));
         NT_TRY(nt_arena_keep_tensor(&s->slice->arena, tensor));

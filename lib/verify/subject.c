@@ -130,7 +130,8 @@ static double precision_of(const nt_verifier *v, const nt_vertex *writer, const 
         const nt_expected *read = edge ? nt_name_map_get(&v->values, edge->name) : NULL;
         precision = read ? fmax(precision, read->precision) : precision;
     }
-    bool is_exact = precision == 0 && (writer->op->detail->is_pinned || strcmp(writer->op->type, "Split") == 0);
+    bool is_exact =
+        precision == 0 && (writer->op->detail->is_pinned || strcmp(writer->op->type, "Split") == 0);
     return is_exact ? 0 : fmax(precision, nt_default_tolerance(result->dtype));
 }
 
@@ -182,7 +183,7 @@ static nt_status expose_values(nt_verifier *v, nt_slice *whole)
     return NT_OK;
 }
 
-nt_status nt_run_reference(nt_verifier *v)
+nt_status nt_record_reference(nt_verifier *v)
 {
     nt_slice whole = { .ws = v->ws };
     nt_binding *results = NULL;

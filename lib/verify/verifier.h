@@ -55,6 +55,7 @@ typedef struct nt_slice {
 typedef struct nt_probe {
     nt_status status;
     const char *failure;
+    bool fails_to_compile;
     nt_list differences;           /* of nt_difference, as the outputs */
     const nt_difference *mismatch; /* the first of those that is one */
 } nt_probe;
@@ -75,7 +76,7 @@ static inline bool nt_ends_verification(nt_status status)
 /* It lives in the verifier's arena. */
 nt_status nt_subject_open(nt_verifier *v, nt_model *cut, nt_subject *subject);
 nt_status nt_keep_value(nt_verifier *v, nt_expected value);
-nt_status nt_run_reference(nt_verifier *v);
+nt_status nt_record_reference(nt_verifier *v);
 
 /* The backend that runs the op, or else one that runs a part of its bodies, or else NT_HOST_BACKEND. */
 const char *nt_backend_of_op(const nt_net_op *op);
@@ -92,9 +93,9 @@ nt_status nt_slice_build(nt_verifier *v, const nt_subject *subject, const nt_lis
 
 /* probe.c */
 
-/* Gives a tensor, which `arena` keeps, for each output. */
+/* Gives a tensor, which `arena` keeps, for each output. *outputs stays NULL if no predictor can be made. */
 nt_status nt_run_model(nt_verifier *v, nt_arena *arena, const nt_slice *what, const nt_options *options,
-nt_binding **outputs);
+                       nt_binding **outputs);
 
 nt_status nt_probe_model(nt_verifier *v, const nt_slice *what, const nt_options *options, nt_probe *probe);
 nt_status nt_probe_ops(nt_verifier *v, const nt_subject *subject, const nt_list *ops, nt_slice_mode mode,

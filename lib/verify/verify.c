@@ -2,8 +2,8 @@
 #include <math.h>
 
 #include "base/context.h"
+#include "base/progress.h"
 #include "ir/blocklist.h"
-#include "passes/pipeline.h"
 #include "verify/verifier.h"
 
 enum {
@@ -107,14 +107,14 @@ static nt_status try_blocklist(nt_verifier *v)
     nt_blocklist_include(blocklist, v->config.blocklist);
     NT_TRY(nt_blocklist_parse_positions(blocklist, v->result->blocked));
 
-    nt_model *cut = NULL;
-    nt_status status = nt_model_transform(v->ws, v->subject.cut, NULL, blocklist, v->for_slices, &cut, NULL);
+    nt_net net = { v->ctx, nt_model_retain(v->subject.cut) };
+    nt_status status = nt_transform_with(v->ws, &net, NULL, blocklist, v->for_slices, NULL);
+    NT_TRY(nt_arena_keep_model(&v->arena, net.model));
     if (status != NT_OK) /* as when the options demand a single partition */
         return nt_ends_verification(status) ? status : NT_OK;
-    NT_TRY(nt_arena_keep_model(&v->arena, cut));
     nt_subject subject;
     nt_probe probe;
-    NT_TRY(nt_subject_open(v, cut, &subject));
+    NT_TRY(nt_subject_open(v, net.model, &subject));
     NT_TRY(nt_probe_net(v, &subject, v->for_slices, &probe));
     v->result->passes_blocked = !nt_probe_is_bad(&probe);
     return NT_OK;
@@ -124,12 +124,13 @@ static nt_status compare(nt_verifier *v)
 {
     nt_verification *result = v->result;
     nt_probe probe;
-    NT_TRY(nt_run_reference(v));
+    NT_TRY(nt_record_reference(v));
     NT_TRY(nt_probe_fp16(v, &probe));
     NT_TRY(list_outputs(v, &probe, &result->fp16_errors, &result->n_fp16_errors));
     NT_TRY(nt_probe_net(v, &v->subject, v->config.options, &probe));
     result->passed = !nt_probe_is_bad(&probe);
     result->failure = probe.failure;
+    result->fails_to_compile = probe.fails_to_compile;
     result->n_random_ops = v->subject.random_ops.count;
     NT_TRY(nt_describe_ops(v, &v->subject.random_ops, &result->random_ops));
     return list_outputs(v, &probe, &result->outputs, &result->n_outputs);
@@ -196,7 +197,9 @@ nt_status nt_verify(nt_workspace *ws, const nt_net *net, const nt_binding *input
     v.values.arena = &v.arena;
     v.unrounded.arena = &v.arena;
 
-    nt_status status = verify(&v, net->model, inputs, n_inputs);
+    nt_progress progress;
+    nt_progress_begin(&progress, v.config.options);
+    nt_status status = nt_progress_end(&progress, verify(&v, net->model, inputs, n_inputs));
     nt_arena_clear(&v.arena);
     if (status == NT_OK)
         *result = v.result;

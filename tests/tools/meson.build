@@ -59,6 +59,10 @@ command_suites += 'cache'
 programs += saving_plugin
 program_paths += {'SAVING_PLUGIN': saving_plugin.full_path()}
 
+command_suites += 'verify'
+programs += faulty_plugin
+program_paths += {'FAULTY_PLUGIN': faulty_plugin.full_path()}
+
 if get_option('examples')
   test(
     'libonnxifi',
