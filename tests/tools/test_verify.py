@@ -51,7 +51,9 @@ class Verify(CommandCase):
         for fault in found["faults"]:
             self.assertTrue(fault["reproducer"]["reproduces"])
             again = self.failing(*shlex.split(fault["reproducer"]["command"])[1:])
-            self.assertEqual((again["faults"][0]["ops"], again["faults"][0]["kind"]), (fault["ops"], fault["kind"]))
+            self.assertEqual(
+                (again["faults"][0]["ops"], again["faults"][0]["kind"]), (fault["ops"], fault["kind"])
+            )
             self.assertLessEqual(again["offloaded_ops"], len(fault["ops"]))
         if found["passes_blocked"]:
             self.assertEqual(self.json("verify", *words, "--block", found["block"])["result"], "passed")
@@ -87,7 +89,9 @@ class Verify(CommandCase):
     def test_the_search_stops_at_its_limit(self) -> None:
         net = self.write_chain()[0]
         found = self.find(*net, *card("wrong=5+6+90"), "--max-faults", "2")
-        self.assertEqual((found["block"], found["has_more_faults"], found["passes_blocked"]), ("5-6", True, False))
+        self.assertEqual(
+            (found["block"], found["has_more_faults"], found["passes_blocked"]), ("5-6", True, False)
+        )
         self.assertEqual(self.failing("verify", *net, *card("wrong=5"), "--max-faults", "0")["runs"], 1)
 
     def test_a_fault_of_fusion_is_kept_and_stripped_of_bystanders(self) -> None:
@@ -137,8 +141,12 @@ class Verify(CommandCase):
         for net in self.write_nets([Op("Mul", ["x", "one"], ["a"]), Op("Tanh", ["a"], ["y"])]):
             words = [*net, *card(), "--block", "1", "--atol", "0"]
             found = self.find(*words)
-            self.assertEqual((places(found), found["faults"][0]["backend"], found["block"]), ([[1]], "cpu", None))
-            self.assert_says(self.execute("verify", *words).stdout, "on cpu: op 1 (Tanh)", "no blocklist avoids")
+            self.assertEqual(
+                (places(found), found["faults"][0]["backend"], found["block"]), ([[1]], "cpu", None)
+            )
+            self.assert_says(
+                self.execute("verify", *words).stdout, "on cpu: op 1 (Tanh)", "no blocklist avoids"
+            )
 
     def test_the_blocklist_adds_to_the_users(self) -> None:
         for net in self.write_chain():
@@ -205,10 +213,18 @@ class Verify(CommandCase):
         self.assert_says(self.execute(*words, "x.npy").stdout, "There is no reproducer: x.npy", "--block 1\n")
 
     def test_bad_flags_and_inputs_are_refused(self) -> None:
-        for flag, value in (("--atol", "-1"), ("--rtol", "nan"), ("--tolerance-scale", "0"), ("--max-faults", "x")):
+        for flag, value in (
+            ("--atol", "-1"),
+            ("--rtol", "nan"),
+            ("--tolerance-scale", "0"),
+            ("--max-faults", "x"),
+        ):
             self.assert_exits(2, ["verify", *ONNX, flag, value], flag)
         self.assert_exits(2, ["verify", *ONNX, "--reference"], "nothing to compare")
         self.assert_exits(2, ["verify", *ONNX, "--as-saved", "--block", "1"], "--as-saved")
         ops = [Op("Gather", ["x", "at"], ["y"])]
-        self.write("model.onnx", onnx_model(ops, [Port("x", [2])], [Port("y", [1])], {"at": Tensor([1], [5], "int64")}))
+        self.write(
+            "model.onnx",
+            onnx_model(ops, [Port("x", [2])], [Port("y", [1])], {"at": Tensor([1], [5], "int64")}),
+        )
         self.assert_exits(1, ["verify", *ONNX], "Gather")
