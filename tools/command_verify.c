@@ -112,13 +112,13 @@ static outcome verify(job *j)
 
 const command verify_command = {
     .name = "verify",
-    .summary = "Compare a cut model with the reference kernels, and find the ops at fault",
+    .summary = "Check a cut model's results, and find the ops at fault",
     .description =
         "Transforms the model, runs it, and compares each output with the reference kernels. If one "
         "is wrong or the run fails, it finds the ops at fault, prints the --block that avoids them, "
         "and exits with 1. Inputs that are not given are made up, as for bench.",
     .examples = "  nettransform verify model.onnx --backend ./card.so --input image=cat.npy\n"
-                "  nettransform verify net.pb --init init.pb --backend card --reproducer-dir faults\n"
+                "  nettransform verify model.onnx --backend card --reproducer-dir faults\n"
                 "  nettransform verify cut.onnx --as-saved --backend card --atol 1e-3 --rtol 1e-2\n",
     .groups = GROUP_MODEL | GROUP_CUT | GROUP_INPUTS | GROUP_VERIFY | GROUP_GENERAL,
     .run = verify,

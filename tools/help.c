@@ -16,7 +16,7 @@ static const struct {
     { GROUP_MODEL | GROUP_INPUTS | GROUP_SAVE | GROUP_OUTPUTS, "Files" },
     { GROUP_TIMING, "Timing" },
     { GROUP_CUT | GROUP_BACKEND, "Shapes, the cut and backends" },
-    { GROUP_CHECK, "Checking a backend" },
+    { GROUP_CHECK | GROUP_VERIFY, "Comparing with the reference kernels" },
     { GROUP_GENERAL, "General" },
 };
 

@@ -183,7 +183,7 @@ static nt_status compare_tensors(const comparison *c, const char *item, const nt
 }
 
 nt_status nt_measure_difference(nt_arena *arena, const nt_verify_config *config, const nt_tensor *got,
-                     const nt_expected *expected, nt_difference **difference)
+                                const nt_expected *expected, nt_difference **difference)
 {
     const nt_difference none = { .struct_size = sizeof none,
                                  .name = nt_arena_strdup(arena, expected->name),

@@ -15,6 +15,6 @@ typedef struct nt_expected {
 
 /* The result and its text live in `arena`. */
 nt_status nt_measure_difference(nt_arena *arena, const nt_verify_config *config, const nt_tensor *got,
-                     const nt_expected *expected, nt_difference **difference);
+                                const nt_expected *expected, nt_difference **difference);
 
 #endif

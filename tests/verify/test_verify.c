@@ -111,7 +111,10 @@ START_TEST(any_allocation_may_fail)
     set_option(f, "merge_fp32_inputs_into_fp16", _i == 0 ? "0" : "1");
     set_option(f, "threads", "1");
     transform(f);
-    char folder[] = "/tmp/nt_verify_XXXXXX";
+    /* In memory if it can be, as each save waits for the disk. */
+    char folder[sizeof "/dev/shm/nt_verify_XXXXXX"];
+    snprintf(folder, sizeof folder, "%s/nt_verify_XXXXXX",
+             access("/dev/shm", W_OK) == 0 ? "/dev/shm" : "/tmp");
     ck_assert_ptr_nonnull(mkdtemp(folder));
     const nt_verify_config config = { .struct_size = sizeof config, .reproducer_dir = folder };
     size_t live = f->memory.live;
