@@ -134,7 +134,7 @@ static void tie_gather(const nt_scope *scope, const nt_vertex *lookup)
             (nt_decision){ .reason = "it gathers the weights of a lookup that stays on the host" };
 }
 
-static nt_status add_scope(nt_rewrite *rw, const nt_net_graph *graph, const nt_lowered *lowered)
+nt_status nt_add_scope(nt_rewrite *rw, const nt_net_graph *graph, const nt_lowered *lowered)
 {
     nt_scope scope = { .graph = (nt_net_graph *)graph,
                        .lowered = lowered,
@@ -144,8 +144,7 @@ static nt_status add_scope(nt_rewrite *rw, const nt_net_graph *graph, const nt_l
     return scope.decisions && kept ? nt_list_push(&rw->arena, &rw->scopes, kept) : NT_ERR_MEMORY;
 }
 
-/* The bodies of an ONNX op that stays on the host are cut in their turn, unless it is blocked. */
-static nt_status add_bodies(nt_rewrite *rw, const nt_lowered_op *op, nt_decision *decision)
+nt_status nt_add_body_scopes(nt_rewrite *rw, const nt_lowered_op *op, nt_decision *decision)
 {
     if (!op->control || decision->backend || rw->model->format != NT_FORMAT_ONNX ||
         nt_blocking_reason(rw, op->vertex->op))
@@ -155,7 +154,7 @@ static nt_status add_bodies(nt_rewrite *rw, const nt_lowered_op *op, nt_decision
         if (!body->lowered)
             continue;
         decision->cut_bodies[i] = body->graph;
-        NT_TRY(add_scope(rw, body->graph, body->lowered));
+        NT_TRY(nt_add_scope(rw, body->graph, body->lowered));
     }
     return NT_OK;
 }
@@ -167,7 +166,7 @@ static nt_status filter(nt_rewrite *rw, const nt_scope *scope)
         if (lowered->depth == 0)
             NT_TRY(nt_progress_report("offer", i, lowered->flow.n_vertices));
         NT_TRY(decide(rw, lowered, &lowered->ops[i], &scope->decisions[i]));
-        NT_TRY(add_bodies(rw, &lowered->ops[i], &scope->decisions[i]));
+        NT_TRY(nt_add_body_scopes(rw, &lowered->ops[i], &scope->decisions[i]));
     }
     for (size_t i = 0; rw->model->format == NT_FORMAT_CAFFE2 && i < lowered->flow.n_vertices; i++)
         tie_gather(scope, &lowered->flow.vertices[i]);
@@ -196,7 +195,7 @@ nt_status nt_evict(nt_rewrite *rw, nt_scope *scope, const nt_vertex *vertex, con
         return NT_ERR_MEMORY;
 
     size_t first_new = rw->scopes.count;
-    NT_TRY(add_bodies(rw, op, decision));
+    NT_TRY(nt_add_body_scopes(rw, op, decision));
     for (size_t i = first_new; i < rw->scopes.count; i++)
         NT_TRY(filter(rw, rw->scopes.items[i]));
     for (size_t i = first_new, end = rw->scopes.count; i < end; i++) {
@@ -208,7 +207,7 @@ nt_status nt_evict(nt_rewrite *rw, nt_scope *scope, const nt_vertex *vertex, con
 
 nt_status nt_pass_filter(nt_rewrite *rw)
 {
-    NT_TRY(add_scope(rw, &rw->model->graph, rw->lowered));
+    NT_TRY(nt_add_scope(rw, &rw->model->graph, rw->lowered));
     for (size_t i = 0; i < rw->scopes.count; i++)
         NT_TRY(filter(rw, rw->scopes.items[i]));
     return NT_OK;

@@ -88,6 +88,12 @@ nt_status nt_evict(nt_rewrite *rw, nt_scope *scope, const nt_vertex *vertex, con
 /* Replaces the scope's stages with a cut of its decisions as they stand. */
 nt_status nt_cut_scope(nt_rewrite *rw, nt_scope *scope);
 
+/* Adds a scope in which nothing is decided. */
+nt_status nt_add_scope(nt_rewrite *rw, const nt_net_graph *graph, const nt_lowered *lowered);
+
+/* The bodies of an ONNX op that stays on the host are cut in their turn, unless it is blocked. */
+nt_status nt_add_body_scopes(nt_rewrite *rw, const nt_lowered_op *op, nt_decision *decision);
+
 nt_status nt_group_scope(nt_rewrite *rw, nt_scope *scope);
 
 /* Evicts the members of each group that can no longer be in one partition. */

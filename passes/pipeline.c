@@ -4,6 +4,7 @@
 #include "base/progress.h"
 #include "formats/export.h"
 #include "ir/validate.h"
+#include "passes/demands.h"
 #include "passes/pass.h"
 
 typedef enum validation {
@@ -111,6 +112,18 @@ static nt_status remember_options(const nt_settings *settings, nt_model *model)
     return NT_OK;
 }
 
+static nt_status report_and_check(const nt_rewrite *rw, nt_report **report)
+{
+    nt_report *made = NULL;
+    NT_TRY(nt_report_create(rw, &made));
+    nt_status status = nt_has_demands(&rw->env.settings) ? nt_check_demands(&rw->env, made) : NT_OK;
+    if (status == NT_OK && report)
+        *report = made;
+    else
+        nt_report_release(made);
+    return status;
+}
+
 static nt_status transform(nt_rewrite *rw, nt_model *model, const nt_options *options, nt_report **report)
 {
     NT_TRY(nt_settings_resolve(rw->env.ctx, options, &rw->arena, &rw->env.settings));
@@ -121,7 +134,7 @@ static nt_status transform(nt_rewrite *rw, nt_model *model, const nt_options *op
     NT_TRY(nt_backends_choose(rw->env.ctx, &rw->env.settings, &rw->arena, &rw->backends));
     NT_TRY(run_passes(rw, cutting, NT_COUNT_OF(cutting)));
     NT_TRY(remember_options(&rw->env.settings, rw->model));
-    return report ? nt_report_create(rw, report) : NT_OK;
+    return report || nt_has_demands(&rw->env.settings) ? report_and_check(rw, report) : NT_OK;
 }
 
 nt_status nt_model_transform(nt_workspace *ws, nt_model *model, const nt_shape_hints *hints,

@@ -229,3 +229,19 @@ const nt_report_totals *nt_report_get_totals(const nt_report *report)
 {
     return report ? &report->totals : NULL;
 }
+
+nt_status nt_report_add_warning(nt_report *report, const char *text)
+{
+    NT_TRY(nt_report_keep(report, text, &text));
+    return nt_list_push(&report->arena, &report->warnings, text);
+}
+
+size_t nt_report_warning_count(const nt_report *report)
+{
+    return report ? report->warnings.count : 0;
+}
+
+const char *nt_report_warning_at(const nt_report *report, size_t index)
+{
+    return index < nt_report_warning_count(report) ? report->warnings.items[index] : NULL;
+}

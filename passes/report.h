@@ -49,10 +49,13 @@ struct nt_report {
     size_t n_blockers;
     nt_report_totals totals;
     nt_sketch sketch;
+    nt_list warnings; /* of strings */
 };
 
 /* Copies text into the report; NULL becomes "". */
 nt_status nt_report_keep(nt_report *report, const char *text, const char **kept);
+
+nt_status nt_report_add_warning(nt_report *report, const char *text);
 
 /* NULL if no op has that position. */
 const nt_placement *nt_report_find_op(const nt_report *report, int64_t net_pos);

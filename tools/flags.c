@@ -108,6 +108,18 @@ const flag flags[FLAG_COUNT] = {
         .help = "A backend to offer ops to, or a plug-in to load for that, in full "
                 "[NEW_NAME=]NAME_OR_PATH[:KEY=VALUE,...]. Repeatable, in order of priority. Default: cpu.",
     },
+    [FLAG_REQUIRE] = {
+        .name = "--require", .value = "NAME,...", .group = GROUP_CUT, .option = "required_backends",
+        .help = "Fail if one of these backends is absent, fails to start, or has no op to run.",
+    },
+    [FLAG_MIN_OFFLOAD] = {
+        .name = "--min-offload", .value = "PERCENT", .group = GROUP_CUT, .option = "min_offload_percent",
+        .help = "Fail if backends other than cpu get less than this share of the FLOPs.",
+    },
+    [FLAG_STRICT] = {
+        .name = "--strict", .group = GROUP_CUT, .option = "strict_compile",
+        .help = "Fail if a backend can't start or compile, rather than move its ops elsewhere.",
+    },
     [FLAG_CACHE_DIR] = {
         .name = "--cache-dir", .value = "DIR", .group = GROUP_CUT, .option = "program_cache_dir",
         .help = "Save compiled programs there, and load them from there.",

@@ -81,7 +81,8 @@ typedef struct nt_backend_vtable {
      * same answer for the same offer, and should not need the device. */
     nt_status (*supports)(void *self, const nt_offer *offer);
 
-    /* `graph` is made of ops that `supports` took. It stays valid, with its host, until `release` returns. */
+    /* `graph` is made of ops that `supports` took. It stays valid, with its host, until `release` returns.
+     * After a failure it is called on parts of the graph, to find the op at fault (docs/fallback.md). */
     nt_status (*compile)(void *self, const nt_graph *graph, void **program);
 
     /* Writes every output. Once it returns, it must not touch the call's memory. */
@@ -170,6 +171,13 @@ typedef struct nt_backend_vtable {
      * the call. Like `supports`, it should not need the device, and its answer may depend only on options.
      * Default: nothing is stated, and the backend gets all that it supports. */
     nt_status (*costs)(void *self, nt_host *host, nt_costs *costs);
+
+    /* Starts the device, ahead of the instance's first `compile`, `load` or buffer. It is not called for a
+     * transform, nor on a build machine, nor again once it has succeeded; `destroy` undoes it. If it fails, the
+     * predictor moves the backend's ops elsewhere (docs/fallback.md), and the next one tries again. Calls never
+     * overlap, and NT_BACKEND_ONE_AT_A_TIME covers them. `host` serves only to fail, allocate and free.
+     * Default: nothing. */
+    nt_status (*open)(void *self, nt_host *host);
 } nt_backend_vtable;
 
 #define NT_OPTION_VALUE_SIZE 4096

@@ -4,6 +4,7 @@
 
 #include "net.h"
 #include "profile.h"
+#include "report.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -15,6 +16,10 @@ typedef struct nt_predictor nt_predictor;
  * Later changes to `net` or `ws` don't reach the predictor. `options` may be NULL. */
 NT_API nt_status nt_predictor_create(nt_workspace *ws, const nt_net *net, const nt_options *options,
                                      nt_predictor **predictor);
+
+/* The cut that the predictor runs. It differs from the net's if a backend failed to start or to compile, and
+ * then it has warnings; see docs/fallback.md. The caller releases it. Runs may be in progress. */
+NT_API nt_status nt_predictor_report(const nt_predictor *predictor, nt_report **report);
 
 /* No run may be in progress. */
 NT_API void nt_predictor_release(nt_predictor *predictor);

@@ -78,6 +78,10 @@ NT_API const nt_partition *nt_report_partition_at(const nt_report *report, size_
 NT_API size_t nt_report_blocker_count(const nt_report *report);
 NT_API const nt_blocker *nt_report_blocker_at(const nt_report *report, size_t index);
 
+/* What went wrong while a predictor was made, as it was logged; see nt_predictor_report. NULL past the end. */
+NT_API size_t nt_report_warning_count(const nt_report *report);
+NT_API const char *nt_report_warning_at(const nt_report *report, size_t index);
+
 NT_API const nt_report_totals *nt_report_get_totals(const nt_report *report);
 
 #ifdef __cplusplus

@@ -4,7 +4,7 @@
 
 #include <nettransform/device.h>
 
-#include "backend/host.h"
+#include "backend/open.h"
 #include "ir/held.h"
 #include "ir/tensor_copy.h"
 
@@ -215,6 +215,7 @@ nt_status nt_tensor_create_on_device(nt_context *ctx, const char *backend, nt_dt
     const nt_backend *device = NULL;
     nt_tensor *made = NULL;
     NT_TRY(find_device(ctx, backend, &device));
+    NT_TRY(nt_backend_open(&(nt_env){ .ctx = ctx }, device));
     NT_TRY(nt_device_tensor_new(ctx, device, &made));
     nt_status status = nt_device_resize(made, dtype, rank, dims);
     if (status == NT_OK)

@@ -9,6 +9,7 @@ core_sources += files(
   'host.c',
   'host_values.c',
   'offer.c',
+  'open.c',
   'options.c',
   'plugin.c',
   'plugin_path.c',

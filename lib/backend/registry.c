@@ -16,6 +16,7 @@ enum {
 typedef struct instance {
     nt_backend backend;
     pthread_mutex_t lock;
+    nt_opening opening;
     char name[];
 } instance;
 
@@ -27,6 +28,7 @@ void nt_backends_destroy(nt_context *ctx, nt_backend *chain)
         if (first->backend.vtable.destroy)
             first->backend.vtable.destroy(first->backend.state);
         pthread_mutex_destroy(&first->lock);
+        pthread_mutex_destroy(&first->opening.lock);
         nt_free(&ctx->allocator, first);
     }
 }
@@ -131,6 +133,8 @@ static nt_status new_instance(nt_context *ctx, const nt_backend_vtable *vtable, 
     added->backend = (nt_backend){ .vtable = *vtable,
                                    .state = state,
                                    .lock = vtable->flags & NT_BACKEND_ONE_AT_A_TIME ? &added->lock : NULL };
+    added->opening.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    added->backend.opening = &added->opening;
     added->backend.vtable.name = added->name;
     added->backend.info = (nt_backend_info){ .struct_size = sizeof(nt_backend_info),
                                              .name = added->name,

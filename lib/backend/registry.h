@@ -9,11 +9,19 @@
 /* The backend that runs the ops which stay on the host. */
 #define NT_HOST_BACKEND "cpu"
 
+/* How far nt_backend_open has come. */
+typedef struct nt_opening {
+    pthread_mutex_t lock;
+    bool is_open;
+    bool has_memory;
+} nt_opening;
+
 typedef struct nt_backend {
     struct nt_backend *next;
     nt_backend_vtable vtable; /* at today's size, with the instance's name */
     void *state;
     pthread_mutex_t *lock; /* NULL unless it takes one call at a time */
+    nt_opening *opening;
     nt_backend_info info;
     nt_context *ctx;
     int32_t number; /* its place in the context, and the `device` of its nt_location */

@@ -32,11 +32,19 @@ const nt_allocator nt_system_allocator = {
     .free = system_free,
 };
 
+static _Thread_local size_t n_failures;
+
+size_t nt_failed_allocations(void)
+{
+    return n_failures;
+}
+
 static void *allocate(const nt_allocator *allocator, size_t bytes, size_t alignment)
 {
     void *memory = NULL;
     if (bytes <= PTRDIFF_MAX)
         memory = allocator->allocate(allocator->user, bytes ? bytes : 1, alignment);
+    n_failures += !memory;
     if (!memory)
         nt_error_set("out of memory: could not allocate %zu bytes", bytes);
     return memory;

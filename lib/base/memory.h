@@ -16,6 +16,9 @@ void *nt_alloc(const nt_allocator *allocator, size_t count, size_t size);
 /* Uninitialised, and aligned to NT_BUFFER_ALIGNMENT. A size of 0 still gives a pointer. */
 void *nt_alloc_buffer(const nt_allocator *allocator, size_t bytes);
 
+/* How many times an allocator has given the calling thread nothing. */
+size_t nt_failed_allocations(void);
+
 /* NULL is fine, and `allocator` may lie inside `memory`. */
 void nt_free(const nt_allocator *allocator, void *memory);
 

@@ -134,6 +134,22 @@ static const option table[NT_OPTION_COUNT] = {
         .info = INFO("validate_passes", "0|1", "0", "Validate the net after each pass, not only the last"),
         .kind = OPTION_CHOICE,
     },
+    [NT_OPTION_STRICT] = {
+        .info = INFO("strict_compile", "0|1", "0",
+                     "Fail if a backend can't start or compile, rather than move its ops elsewhere"),
+        .kind = OPTION_CHOICE,
+    },
+    [NT_OPTION_REQUIRED_BACKENDS] = {
+        .info = INFO("required_backends", "NAME,...", "",
+                     "Fail if one of these is absent, fails to start, or has no op to run"),
+        .kind = OPTION_NAMES,
+    },
+    [NT_OPTION_MIN_OFFLOAD] = {
+        .info = INFO("min_offload_percent", "N", "0",
+                     "Fail if backends other than cpu get less than this share of the FLOPs"),
+        .kind = OPTION_COUNT,
+        .most = 100,
+    },
     [NT_OPTION_THREADS] = {
         .info = INFO("threads", "N", "0", "Threads for one run; 0 for as many as the process may use"),
         .kind = OPTION_COUNT,

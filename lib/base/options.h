@@ -27,6 +27,9 @@ typedef enum nt_option_id {
     NT_OPTION_ONNXIFI_BATCH_SIZE, /* "use_onnxifi_batch_size" */
     NT_OPTION_DEBUG_DIR,          /* "debug_dir" */
     NT_OPTION_VALIDATE,           /* "validate_passes": 0 validates the result, 1 after each pass too */
+    NT_OPTION_STRICT,             /* "strict_compile" */
+    NT_OPTION_REQUIRED_BACKENDS,  /* "required_backends": names */
+    NT_OPTION_MIN_OFFLOAD,        /* "min_offload_percent": 0 to 100 */
     NT_OPTION_THREADS,            /* "threads": 0 for as many as the process may use */
     NT_OPTION_REFERENCE,          /* "reference": 0 */
     NT_OPTION_PLAN_CACHE,     /* "plan_cache_size": 64 sets of input shapes for each program; at least 1 */

@@ -1,9 +1,11 @@
 core_sources += files(
   'bindings.c',
+  'bisect.c',
   'cache.c',
   'claims.c',
   'control.c',
   'execute.c',
+  'fallback.c',
   'frame.c',
   'interpret.c',
   'padding.c',

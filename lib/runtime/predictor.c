@@ -3,7 +3,9 @@
 
 #include "base/checked.h"
 #include "base/progress.h"
+#include "passes/demands.h"
 #include "passes/pipeline.h"
+#include "runtime/fallback.h"
 #include "runtime/unsupported.h"
 
 enum {
@@ -59,13 +61,8 @@ static nt_status describe(nt_predictor *p)
     return NT_OK;
 }
 
-static nt_status build(nt_predictor *p, nt_workspace *ws, nt_model *model, const nt_options *options)
+static nt_status schedule(nt_predictor *p, nt_workspace *ws, nt_fallback *fallback)
 {
-    NT_TRY(nt_settings_resolve(p->env.ctx, options, &p->arena, &p->env.settings));
-    NT_TRY(nt_model_flatten(ws, model, !p->env.settings.number[NT_OPTION_REFERENCE], &p->model));
-    int64_t timeout_ms = p->env.settings.number[NT_OPTION_TIMEOUT];
-    if (!nt_mul_i64(timeout_ms > 0 ? timeout_ms : model->timeout_ms, US_PER_MS, &p->timeout_us))
-        p->timeout_us = INT64_MAX;
     nt_lowered *lowered = NULL;
     NT_TRY(nt_lower_model(ws, p->model, &lowered));
     nt_status status = nt_name_unsupported_types(lowered);
@@ -73,7 +70,60 @@ static nt_status build(nt_predictor *p, nt_workspace *ws, nt_model *model, const
         nt_lowered_destroy(lowered);
         return status;
     }
-    NT_TRY(nt_schedule_create(&p->env, lowered, &p->schedule));
+    nt_fallback_begin_round(fallback);
+    return nt_schedule_create(&p->env, fallback, lowered, &p->schedule);
+}
+
+static nt_status recut(nt_predictor *p, nt_workspace *ws)
+{
+    NT_TRY(nt_recut(&p->env, ws, p->model, p->schedule->lowered, &p->amendments));
+    nt_schedule_destroy(p->schedule);
+    p->schedule = NULL;
+    nt_model *flat = NULL;
+    NT_TRY(nt_model_flatten(ws, p->model, true, &flat));
+    nt_model_release(p->model);
+    p->model = flat;
+    return NT_OK;
+}
+
+static nt_status schedule_with_fallback(nt_predictor *p, nt_workspace *ws)
+{
+    p->amendments = (nt_amendments){ .arena = &p->arena, .by_position.arena = &p->arena };
+    nt_fallback fallback = { .env = &p->env,
+                             .amendments = &p->amendments,
+                             .failed_allocations = nt_failed_allocations() };
+    NT_TRY(schedule(p, ws, &fallback));
+    while (fallback.needs_recut) {
+        NT_TRY(recut(p, ws));
+        nt_status status = schedule(p, ws, &fallback);
+        if (status == NT_ERR_UNSUPPORTED) /* such as an op that only its backend knew */
+            return nt_fail(status, "%s; earlier, %s", nt_last_error(),
+                           (const char *)p->amendments.warnings.items[0]);
+        NT_TRY(status);
+    }
+    return nt_fallback_finish(&fallback);
+}
+
+static nt_status check_demands(const nt_predictor *p)
+{
+    if (!nt_has_demands(&p->env.settings) || p->env.settings.number[NT_OPTION_REFERENCE])
+        return NT_OK;
+    nt_report *report = NULL;
+    NT_TRY(nt_predictor_report(p, &report));
+    nt_status status = nt_check_demands(&p->env, report);
+    nt_report_release(report);
+    return status;
+}
+
+static nt_status build(nt_predictor *p, nt_workspace *ws, nt_model *model, const nt_options *options)
+{
+    NT_TRY(nt_settings_resolve(p->env.ctx, options, &p->arena, &p->env.settings));
+    NT_TRY(nt_model_flatten(ws, model, !p->env.settings.number[NT_OPTION_REFERENCE], &p->model));
+    int64_t timeout_ms = p->env.settings.number[NT_OPTION_TIMEOUT];
+    if (!nt_mul_i64(timeout_ms > 0 ? timeout_ms : model->timeout_ms, US_PER_MS, &p->timeout_us))
+        p->timeout_us = INT64_MAX;
+    NT_TRY(schedule_with_fallback(p, ws));
+    NT_TRY(check_demands(p));
     NT_TRY(nt_progress_report("compile", 1, 1));
     return describe(p);
 }
@@ -112,6 +162,14 @@ void nt_predictor_release(nt_predictor *predictor)
     nt_arena_clear(&predictor->arena);
     nt_free(&ctx->allocator, predictor);
     nt_context_release(ctx);
+}
+
+nt_status nt_predictor_report(const nt_predictor *predictor, nt_report **report)
+{
+    NT_REQUIRE(report);
+    *report = NULL;
+    NT_REQUIRE(predictor);
+    return nt_report_snapshot(&predictor->env, predictor->schedule->lowered, &predictor->amendments, report);
 }
 
 size_t nt_predictor_input_count(const nt_predictor *predictor)

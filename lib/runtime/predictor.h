@@ -2,6 +2,7 @@
 #ifndef NT_RUNTIME_PREDICTOR_H
 #define NT_RUNTIME_PREDICTOR_H
 
+#include "passes/recut.h"
 #include "runtime/schedule.h"
 
 /* What a run takes, or what it gives. */
@@ -25,6 +26,7 @@ struct nt_predictor {
     nt_model *model;
     nt_schedule *schedule;
     uint64_t number;    /* unlike its address, never that of an earlier one */
+    nt_amendments amendments;
     int64_t timeout_us; /* for a run that has none; or 0 */
     nt_port_list inputs;
     nt_port_list outputs;

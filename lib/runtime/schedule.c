@@ -2,7 +2,9 @@
 
 #include "backend/device.h"
 #include "backend/offer.h"
+#include "backend/open.h"
 #include "base/progress.h"
+#include "runtime/fallback.h"
 #include "runtime/frame.h"
 #include "runtime/shaping.h"
 
@@ -99,14 +101,20 @@ static nt_status add_to_segment(nt_schedule *s, const nt_vertex *vertex)
     return nt_list_push(&s->arena, &segment->region.vertices, vertex);
 }
 
-static nt_status find_boundary(nt_schedule *s, nt_grouping *grouping, nt_region *region)
+nt_status nt_region_find_boundary(nt_grouping *grouping, nt_region *region)
 {
     nt_list reads = { 0 };
     NT_TRY(nt_group_boundary(grouping, &region->vertices, &reads, &region->outputs));
     for (size_t i = 0; i < reads.count; i++) {
-        if (!nt_edge_value(s->lowered, reads.items[i])->is_constant)
-            NT_TRY(nt_list_push(&s->arena, &region->inputs, reads.items[i]));
+        if (!nt_edge_value(region->lowered, reads.items[i])->is_constant)
+            NT_TRY(nt_list_push(grouping->arena, &region->inputs, reads.items[i]));
     }
+    return NT_OK;
+}
+
+static nt_status find_boundary(nt_schedule *s, nt_grouping *grouping, nt_region *region)
+{
+    NT_TRY(nt_region_find_boundary(grouping, region));
     if (region->inputs.count + region->outputs.count > s->most_operands)
         s->most_operands = region->inputs.count + region->outputs.count;
     return NT_OK;
@@ -235,7 +243,7 @@ static nt_status compile_control(nt_schedule *s, nt_segment *segment)
         NT_TRY(pin_if_constant(s, vertex->reads[i], &segment->constants[i]));
     for (size_t i = 0; i < NT_MAX_BODIES; i++) {
         nt_schedule start = {
-            .env = s->env, .lowered = control->bodies[i].lowered, .depth = s->depth, .is_body = true
+            .env = s->env, .fallback = s->fallback, .lowered = control->bodies[i].lowered, .depth = s->depth, .is_body = true
         };
         nt_status status = start.lowered ? create(start, &segment->bodies[i]) : NT_OK;
         if (status != NT_OK)
@@ -252,6 +260,22 @@ static nt_status pin_reads(nt_schedule *s, const nt_vertex *vertex)
     return NT_OK;
 }
 
+nt_status nt_segment_compile(nt_schedule *s, nt_segment *segment)
+{
+    NT_TRY(nt_program_compile(s->env, segment->backend, &segment->region, &segment->program));
+    return nt_segment_set_up_shapes(s, segment);
+}
+
+static nt_status compile(nt_schedule *s, nt_segment *segment)
+{
+    if (segment->backend == s->host_backend) /* not in a schedule that will be thrown away */
+        return s->fallback && s->fallback->needs_recut ? NT_OK : nt_segment_compile(s, segment);
+    if (s->fallback)
+        return nt_fallback_compile(s->fallback, s, segment);
+    NT_TRY(nt_backend_open(s->env, segment->backend));
+    return nt_segment_compile(s, segment);
+}
+
 static nt_status build(nt_schedule *s)
 {
     s->host_backend = &nt_reference_backend;
@@ -265,9 +289,7 @@ static nt_status build(nt_schedule *s)
         const nt_list *vertices = &segment->region.vertices;
         NT_TRY(report(s, "compile", ((const nt_vertex *)vertices->items[0])->index, vertices->count));
         if (segment->kind == NT_SEGMENT_COMPILED)
-            NT_TRY(nt_program_compile(s->env, segment->backend, &segment->region, &segment->program));
-        if (segment->program)
-            NT_TRY(nt_segment_set_up_shapes(s, segment));
+            NT_TRY(compile(s, segment));
         if (segment->kind == NT_SEGMENT_CONTROL)
             NT_TRY(compile_control(s, segment));
         if (segment->kind == NT_SEGMENT_INTERPRETED)
@@ -288,6 +310,7 @@ static nt_status create(nt_schedule start, nt_schedule **schedule)
     (*schedule)->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     nt_arena_init(&(*schedule)->arena, allocator);
     nt_status status = build(*schedule);
+    (*schedule)->fallback = NULL;
     if (status != NT_OK) {
         nt_schedule_destroy(*schedule);
         *schedule = NULL;
@@ -295,9 +318,9 @@ static nt_status create(nt_schedule start, nt_schedule **schedule)
     return status;
 }
 
-nt_status nt_schedule_create(const nt_env *env, nt_lowered *lowered, nt_schedule **schedule)
+nt_status nt_schedule_create(const nt_env *env, nt_fallback *fallback, nt_lowered *lowered, nt_schedule **schedule)
 {
-    return create((nt_schedule){ .env = env, .lowered = lowered }, schedule);
+    return create((nt_schedule){ .env = env, .fallback = fallback, .lowered = lowered }, schedule);
 }
 
 bool nt_segment_needs_data(const nt_segment *segment, size_t input)

@@ -48,6 +48,7 @@ typedef struct nt_schedule {
     nt_arena arena;
     const nt_env *env;
     nt_lowered *lowered;
+    struct nt_fallback *fallback; /* only while a predictor is being created */
     const nt_backend *host_backend;
     int depth;          /* of schedules around it */
     bool is_body;       /* of a control op, whose schedule owns `lowered` */
@@ -68,14 +69,21 @@ typedef struct nt_schedule {
     struct nt_frame *idle_frames;
 } nt_schedule;
 
-/* Compiles the net. It takes over `lowered`, even if it fails. `env` must outlive it. */
-nt_status nt_schedule_create(const nt_env *env, nt_lowered *lowered, nt_schedule **schedule);
+/* Compiles the net. It takes over `lowered`, even if it fails. `env` must outlive it. If `fallback` comes
+ * to need a recut, the schedule can't run. */
+nt_status nt_schedule_create(const nt_env *env, struct nt_fallback *fallback, nt_lowered *lowered, nt_schedule **schedule);
 
 /* The schedule for a segment of `outer` that isn't compiled, given the inputs of a run. */
 nt_status nt_schedule_create_inner(const nt_schedule *outer, const nt_segment *segment,
                                    const nt_view *const *inputs, nt_schedule **schedule);
 
 void nt_schedule_destroy(nt_schedule *schedule);
+
+/* Gives a compiled segment its program. */
+nt_status nt_segment_compile(nt_schedule *s, nt_segment *segment);
+
+/* Sets the inputs and outputs of a region whose vertices are one group. */
+nt_status nt_region_find_boundary(nt_grouping *grouping, nt_region *region);
 
 /* Sets `claims` and `is_claimed`. */
 nt_status nt_schedule_find_claims(nt_schedule *s, const bool *is_live);

@@ -4,6 +4,7 @@ test_programs += {
   'containers': files('test_containers.c'),
   'custom_ops': files('test_custom_ops.c'),
   'device': files('test_device.c'),
+  'fallback': files('test_fallback.c'),
   'fixed_shapes': files('test_fixed_shapes.c'),
   'lifetimes': files('test_lifetimes.c'),
   'padding': files('test_padding.c'),

@@ -50,12 +50,21 @@ static nt_status claim(void *state, const nt_offer *offer)
     return self->on_claim(self, offer);
 }
 
+static nt_status open_device(void *state, nt_host *host)
+{
+    test_backend *self = state;
+    return self->on_open(self, host);
+}
+
 static nt_status compile(void *state, const nt_graph *graph, void **program)
 {
     test_backend *self = state;
     enter(self);
     if (self->fails_to_compile)
         return leave(self, nt_host_fail(graph->host, NT_ERR_BACKEND, "the compiler is broken"));
+    nt_status status = self->on_compile ? self->on_compile(self, graph) : NT_OK;
+    if (status != NT_OK)
+        return leave(self, status);
     size_t index = atomic_fetch_add(&self->compiles, 1);
     if (index < MAX_RECORDED_GRAPHS)
         self->graphs[index] = graph;
@@ -104,6 +113,9 @@ static nt_status prepare(void *state, void *program, const nt_graph *sized, void
     (void)program;
     test_backend *self = state;
     enter(self);
+    nt_status status = self->on_prepare ? self->on_prepare(self, sized) : NT_OK;
+    if (status != NT_OK)
+        return leave(self, status);
     self->prepares++;
     *plan = (void *)sized;
     *scratch_bytes = 0;
@@ -201,6 +213,7 @@ nt_status test_backend_register(nt_context *ctx, test_backend *backend)
         .save = backend->target ? save : NULL,
         .load = backend->target ? load : NULL,
         .claim = backend->on_claim ? claim : NULL,
+        .open = backend->on_open ? open_device : NULL,
     };
     return nt_backend_register(ctx, &vtable, backend);
 }

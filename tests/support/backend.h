@@ -28,6 +28,11 @@ struct test_backend {
     nt_status (*on_offer)(test_backend *self, const nt_offer *offer);
     nt_status (*on_claim)(test_backend *self, const nt_offer *offer);
     nt_status (*on_run)(test_backend *self, nt_call *call);
+
+    /* Optional too. Each may fail its slot. */
+    nt_status (*on_open)(test_backend *self, nt_host *host);
+    nt_status (*on_compile)(test_backend *self, const nt_graph *graph);
+    nt_status (*on_prepare)(test_backend *self, const nt_graph *sized);
     void *user;
 
     const nt_graph

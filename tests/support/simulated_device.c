@@ -54,6 +54,14 @@ static simulated_buffer *find(simulated_device *device, const void *handle, size
 }
 
 /* It asks the context's allocator for a byte, so that failing each allocation fails these too. */
+static size_t bytes_in_use(const simulated_device *device)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < MAX_SIMULATED_BUFFERS; i++)
+        bytes += device->buffers[i].memory ? device->buffers[i].bytes : 0;
+    return bytes;
+}
+
 static nt_status allocate_buffer(void *self, nt_host *host, size_t bytes, void **handle)
 {
     simulated_device *device = self;
@@ -65,6 +73,8 @@ static nt_status allocate_buffer(void *self, nt_host *host, size_t bytes, void *
         return leave(device, status == NT_OK ? NT_ERR_MEMORY : status);
     nt_host_free(host, token);
 
+    if (device->capacity > 0 && bytes_in_use(device) + bytes > device->capacity)
+        return leave(device, nt_host_fail(host, NT_ERR_MEMORY, "the device is out of memory"));
     size_t index = atomic_fetch_add(&device->allocations, 1);
     void *memory = NULL;
     if (index >= MAX_SIMULATED_BUFFERS || posix_memalign(&memory, ALIGNMENT, bytes) != 0)

@@ -22,6 +22,7 @@ static onnxStatus begin_job(job *j, size_t model_size, const void *model)
     TRY(from_core(nt_workspace_create(j->device->ctx, &j->ws)));
     TRY(from_core(nt_options_create(j->device->ctx, &j->options)));
     TRY(from_core(nt_options_set(j->options, "use_costs", "0"))); /* the client chooses what to offload */
+    TRY(from_core(nt_options_set(j->options, "strict_compile", "1"))); /* falling back is the caller's job */
     return from_core(nt_options_set(j->options, "backends", j->device->name));
 }
 
