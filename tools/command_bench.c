@@ -113,6 +113,7 @@ static void print_timings_as_json(const job *j, const input_set *inputs, const t
     json_inputs(&out, inputs);
     if (view)
         json_profile(&out, "profile", view);
+    job_json_warnings(j, &out);
     json_finish(&out);
 }
 

@@ -81,7 +81,7 @@ static void print_outputs(const output_set *outputs, const destination *to)
     }
 }
 
-static void print_outputs_as_json(const output_set *outputs, const destination *to)
+static void print_outputs_as_json(const job *j, const output_set *outputs, const destination *to)
 {
     json out = json_start();
     json_begin_array(&out, "outputs");
@@ -98,6 +98,7 @@ static void print_outputs_as_json(const output_set *outputs, const destination *
         json_end_object(&out);
     }
     json_end_array(&out);
+    job_json_warnings(j, &out);
     json_finish(&out);
 }
 
@@ -108,7 +109,7 @@ static outcome run_and_report(const job *j, const input_set *inputs, const desti
     if (result == OUTCOME_DONE && to->folder)
         result = save_outputs(&outputs, to);
     if (result == OUTCOME_DONE && job_wants_json(j))
-        print_outputs_as_json(&outputs, to);
+        print_outputs_as_json(j, &outputs, to);
     else if (result == OUTCOME_DONE)
         print_outputs(&outputs, to);
     outputs_free(&outputs);

@@ -17,9 +17,13 @@ double now_ms(void)
 
 static void log_warning(void *user, nt_log_level level, const char *message)
 {
-    (void)user;
-    if (level >= NT_LOG_WARNING)
-        complain("warning: %s", message);
+    job *j = user;
+    if (level < NT_LOG_WARNING)
+        return;
+    pthread_mutex_lock(&j->warnings_lock);
+    complain("warning: %s", message);
+    tally_entry_for(&j->warnings, message);
+    pthread_mutex_unlock(&j->warnings_lock);
 }
 
 /* The library has no net to compare a flag's value with yet, so a value that it refuses is malformed. */
@@ -91,8 +95,8 @@ static outcome apply_flag(job *j, const argument *given)
 
 outcome job_start(job *j, const arguments *args)
 {
-    *j = (job){ .args = args };
-    nt_context_config config = { .struct_size = sizeof config, .log = log_warning };
+    *j = (job){ .args = args, .warnings_lock = PTHREAD_MUTEX_INITIALIZER };
+    nt_context_config config = { .struct_size = sizeof config, .log = log_warning, .log_user = j };
     nt_status status = nt_context_create(&config, &j->ctx);
     if (status == NT_OK)
         status = nt_workspace_create(j->ctx, &j->ws);
@@ -128,6 +132,7 @@ void job_end(job *j)
     nt_shape_hints_release(j->hints);
     nt_workspace_release(j->ws);
     nt_context_release(j->ctx);
+    tally_free(&j->warnings);
 }
 
 outcome job_load(job *j)
@@ -166,6 +171,14 @@ outcome job_compile(job *j)
 bool job_wants_json(const job *j)
 {
     return arguments_have(j->args, FLAG_JSON);
+}
+
+void job_json_warnings(const job *j, json *out)
+{
+    json_begin_array(out, "warnings");
+    for (const tally_entry *entry = tally_first(&j->warnings); entry; entry = tally_next(entry))
+        json_string(out, NULL, entry->key);
+    json_end_array(out);
 }
 
 bool job_lacks_init_net(const job *j)

@@ -2,9 +2,13 @@
 #ifndef NT_TOOLS_JOB_H
 #define NT_TOOLS_JOB_H
 
+#include <pthread.h>
+
 #include <nettransform/nettransform.h>
 
 #include "flags.h"
+#include "json.h"
+#include "tally.h"
 
 typedef struct job {
     const arguments *args;
@@ -18,6 +22,9 @@ typedef struct job {
     nt_net *net;
     nt_report *report;
     nt_predictor *predictor;
+
+    pthread_mutex_t warnings_lock;
+    tally warnings; /* those that the library has logged */
 
     double load_ms;
     double transform_ms;
@@ -33,6 +40,9 @@ outcome job_transform(job *j);
 outcome job_compile(job *j);
 
 bool job_wants_json(const job *j);
+
+/* The member "warnings". */
+void job_json_warnings(const job *j, json *out);
 
 /* Whether the net is Caffe2's and came without an init net, so that its weights pass for inputs. */
 bool job_lacks_init_net(const job *j);

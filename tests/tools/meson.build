@@ -55,7 +55,7 @@ if get_option('examples')
 endif
 
 saving_plugin = shared_module('saving', 'saving_plugin.c', name_prefix: '', include_directories: public_include)
-command_suites += 'cache'
+command_suites += ['cache', 'fallback']
 programs += saving_plugin
 program_paths += {'SAVING_PLUGIN': saving_plugin.full_path()}
 

@@ -1,5 +1,5 @@
 /* A plug-in that saves its programs. Loaded with machine=build it has no device, and with machine=server no
- * compiler. Its programs must hold the option `level`, but not `card`. */
+ * compiler. Its programs must hold the option `level`, but not `card`. With breaks_on=Tanh, it can't compile that. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -13,6 +13,7 @@ enum {
 typedef struct card {
     bool has_compiler;
     bool has_device;
+    bool breaks_on_tanh;
     char level[VALUE_SIZE];
     char number[VALUE_SIZE];
 } card;
@@ -33,6 +34,10 @@ static nt_status supports(void *self, const nt_offer *offer)
 static nt_status compile(void *self, const nt_graph *graph, void **program)
 {
     *program = self;
+    for (size_t i = 0; i < graph->n_nodes; i++) {
+        if (((card *)self)->breaks_on_tanh && nt_node_is(graph->nodes[i], "Tanh"))
+            return nt_host_fail(graph->host, NT_ERR_BACKEND, "internal compiler error");
+    }
     return ((card *)self)->has_compiler ? NT_OK : nt_host_fail(graph->host, NT_ERR_BACKEND, "no compiler");
 }
 
@@ -143,6 +148,7 @@ static nt_status load_plugin(nt_loader *loader)
         return NT_ERR_MEMORY;
     *c = (card){ .has_compiler = !argument_is(loader, "machine", "server"),
                  .has_device = !argument_is(loader, "machine", "build"),
+                 .breaks_on_tanh = argument_is(loader, "breaks_on", "Tanh"),
                  .level = "1",
                  .number = "0" };
     uint64_t shapes = argument_is(loader, "shapes", "fixed") ? NT_BACKEND_FIXED_SHAPES : 0;
