@@ -173,9 +173,9 @@ typedef struct nt_backend_vtable {
     nt_status (*costs)(void *self, nt_host *host, nt_costs *costs);
 
     /* Starts the device, ahead of the instance's first `compile`, `load` or buffer. It is not called for a
-     * transform, nor on a build machine, nor again once it has succeeded; `destroy` undoes it. If it fails, the
-     * predictor moves the backend's ops elsewhere (docs/fallback.md), and the next one tries again. Calls never
-     * overlap, and NT_BACKEND_ONE_AT_A_TIME covers them. `host` serves only to fail, allocate and free.
+     * transform, nor on a build machine, nor again once it has succeeded; `destroy` undoes it. If it fails,
+     * the predictor moves the backend's ops elsewhere (docs/fallback.md), and the next one tries again. Calls
+     * never overlap, and NT_BACKEND_ONE_AT_A_TIME covers them. `host` serves only to fail, allocate and free.
      * Default: nothing. */
     nt_status (*open)(void *self, nt_host *host);
 } nt_backend_vtable;

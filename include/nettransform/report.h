@@ -78,7 +78,8 @@ NT_API const nt_partition *nt_report_partition_at(const nt_report *report, size_
 NT_API size_t nt_report_blocker_count(const nt_report *report);
 NT_API const nt_blocker *nt_report_blocker_at(const nt_report *report, size_t index);
 
-/* What went wrong while a predictor was made, as it was logged; see nt_predictor_report. NULL past the end. */
+/* What went wrong while a predictor was made, as it was logged; see nt_predictor_report. NULL past the end.
+ */
 NT_API size_t nt_report_warning_count(const nt_report *report);
 NT_API const char *nt_report_warning_at(const nt_report *report, size_t index);
 

@@ -12,7 +12,8 @@ static nt_status call_open(const nt_env *env, const nt_backend *backend)
     return nt_host_finish(&host, backend, status);
 }
 
-/* A partition with no weights would compile on a device that has no memory to give, and then fail each run. */
+/* A partition with no weights would compile on a device that has no memory to give, and then fail each run.
+ */
 static nt_status try_memory(const nt_backend *backend)
 {
     nt_tensor *tensor = NULL;

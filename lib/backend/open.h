@@ -4,7 +4,8 @@
 
 #include "backend/host.h"
 
-/* Calls the backend's `open`, and tries its device memory with one byte. Once that has worked, it does nothing.
+/* Calls the backend's `open`, and tries its device memory with one byte. Once that has worked, it does
+ * nothing.
  */
 nt_status nt_backend_open(const nt_env *env, const nt_backend *backend);
 

@@ -49,7 +49,9 @@ static const nt_layout further_layouts[] = {
 /* Whatever the context says, these would change the nets or keep them from the backend. */
 static const char *const pinned_options[][2] = {
     { "use_costs", "0" },
-{ "strict_compile", "1" }, { "required_backends", "" }, { "min_offload_percent", "0" },
+    { "strict_compile", "1" },
+    { "required_backends", "" },
+    { "min_offload_percent", "0" },
     { "max_batch_size", "0" },
     { "max_seq_size", "0" },
     { "weight_names", "" },

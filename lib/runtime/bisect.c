@@ -18,7 +18,6 @@ typedef struct search {
     nt_fallback *fallback;
     nt_backend_record *record;
     nt_env env; /* with no cache, which the parts would only litter */
-    bool plans; /* false on a build machine, which has no device */
     const nt_segment *segment;
     nt_list units; /* of nt_list of nt_vertex */
     nt_grouping grouping;
@@ -67,7 +66,7 @@ static nt_status begin_trial(search *s, size_t first, size_t end, trial *t)
     NT_TRY(make_part(s, first, end, &part));
     nt_status status = nt_program_compile(&s->env, s->segment->backend, &part, &t->program);
     const nt_view *const *inputs = NULL;
-    if (status == NT_OK && s->plans)
+    if (status == NT_OK)
         status = nt_find_fixed_inputs(&s->arena, &part, t->program, &inputs);
     if (status == NT_OK && inputs)
         status = nt_plan_prepare(t->program, inputs, &t->plan);
@@ -199,7 +198,6 @@ nt_status nt_bisect(nt_fallback *fallback, const nt_segment *segment, nt_status 
     search s = { .fallback = fallback, .env = *env, .segment = segment, .n_groups = 1 };
     s.env.settings.text[NT_OPTION_CACHE_DIR] = "";
     s.env.settings.text[NT_OPTION_CACHE_MODE] = "auto";
-    s.plans = !nt_cache_mode_is(env, "build");
     nt_arena_init(&s.arena, &env->ctx->allocator);
     status = bisect(&s, status);
     nt_arena_clear(&s.arena);

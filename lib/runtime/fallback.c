@@ -164,15 +164,15 @@ static nt_status start(nt_fallback *fallback, nt_backend_record *record)
         nt_arena_printf(fallback->amendments->arena, "its backend fails to start: %s", failure.message);
     if (!record->start_failure)
         return NT_ERR_MEMORY;
-    return warn(fallback, "backend '%s' fails to start, so all of its ops leave it: %s", name, failure.message);
+    return warn(fallback, "backend '%s' fails to start, so all of its ops leave it: %s", name,
+                failure.message);
 }
 
 /* So that a `prepare` that fails does so while the cut can still change. The plan serves the runs. */
 static nt_status plan_if_fixed(nt_schedule *schedule, nt_segment *segment)
 {
     const nt_view *const *inputs = NULL;
-    if (!nt_cache_mode_is(schedule->env, "build"))
-        NT_TRY(nt_find_fixed_inputs(&schedule->arena, &segment->region, segment->program, &inputs));
+    NT_TRY(nt_find_fixed_inputs(&schedule->arena, &segment->region, segment->program, &inputs));
     if (!inputs)
         return NT_OK;
     nt_frame frame = { 0 };

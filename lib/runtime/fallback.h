@@ -32,8 +32,8 @@ typedef struct nt_fallback {
     bool needs_recut;
 } nt_fallback;
 
-/* Compiles a segment that is not the host's. If that fails and the cut can be mended, the segment is left with
- * no program, and `needs_recut` is set. */
+/* Compiles a segment that is not the host's. If that fails and the cut can be mended, the segment is left
+ * with no program, and `needs_recut` is set. */
 nt_status nt_fallback_compile(nt_fallback *fallback, nt_schedule *schedule, nt_segment *segment);
 
 void nt_fallback_begin_round(nt_fallback *fallback);
@@ -46,7 +46,8 @@ bool nt_cache_mode_is(const nt_env *env, const char *mode);
 /* Why nothing may fall back, as the start of a sentence; or NULL. */
 const char *nt_strictness(const nt_env *env);
 
-/* False if the call was cancelled, or the host's allocator has failed since nt_failed_allocations gave `mark`.
+/* False if the call was cancelled, or the host's allocator has failed since nt_failed_allocations gave
+ * `mark`.
  */
 bool nt_is_backends_fault(nt_status status, size_t mark);
 

@@ -25,7 +25,7 @@ struct nt_predictor {
     nt_env env;
     nt_model *model;
     nt_schedule *schedule;
-    uint64_t number;    /* unlike its address, never that of an earlier one */
+    uint64_t number; /* unlike its address, never that of an earlier one */
     nt_amendments amendments;
     int64_t timeout_us; /* for a run that has none; or 0 */
     nt_port_list inputs;

@@ -242,9 +242,11 @@ static nt_status compile_control(nt_schedule *s, nt_segment *segment)
     for (size_t i = 0; i < n_used; i++)
         NT_TRY(pin_if_constant(s, vertex->reads[i], &segment->constants[i]));
     for (size_t i = 0; i < NT_MAX_BODIES; i++) {
-        nt_schedule start = {
-            .env = s->env, .fallback = s->fallback, .lowered = control->bodies[i].lowered, .depth = s->depth, .is_body = true
-        };
+        nt_schedule start = { .env = s->env,
+                              .fallback = s->fallback,
+                              .lowered = control->bodies[i].lowered,
+                              .depth = s->depth,
+                              .is_body = true };
         nt_status status = start.lowered ? create(start, &segment->bodies[i]) : NT_OK;
         if (status != NT_OK)
             return nt_error_wrap(status, "%s", nt_net_op_label(vertex->op).text);
@@ -318,7 +320,8 @@ static nt_status create(nt_schedule start, nt_schedule **schedule)
     return status;
 }
 
-nt_status nt_schedule_create(const nt_env *env, nt_fallback *fallback, nt_lowered *lowered, nt_schedule **schedule)
+nt_status nt_schedule_create(const nt_env *env, nt_fallback *fallback, nt_lowered *lowered,
+                             nt_schedule **schedule)
 {
     return create((nt_schedule){ .env = env, .fallback = fallback, .lowered = lowered }, schedule);
 }

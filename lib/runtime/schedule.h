@@ -71,7 +71,8 @@ typedef struct nt_schedule {
 
 /* Compiles the net. It takes over `lowered`, even if it fails. `env` must outlive it. If `fallback` comes
  * to need a recut, the schedule can't run. */
-nt_status nt_schedule_create(const nt_env *env, struct nt_fallback *fallback, nt_lowered *lowered, nt_schedule **schedule);
+nt_status nt_schedule_create(const nt_env *env, struct nt_fallback *fallback, nt_lowered *lowered,
+                             nt_schedule **schedule);
 
 /* The schedule for a segment of `outer` that isn't compiled, given the inputs of a run. */
 nt_status nt_schedule_create_inner(const nt_schedule *outer, const nt_segment *segment,

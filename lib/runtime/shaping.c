@@ -47,7 +47,7 @@ nt_status nt_segment_set_up_shapes(nt_schedule *schedule, nt_segment *segment)
 }
 
 nt_status nt_find_fixed_inputs(nt_arena *arena, const nt_region *region, const nt_program *program,
-                                   const nt_view *const **views)
+                               const nt_view *const **views)
 {
     if (nt_program_is_outline(program))
         return NT_OK;
@@ -95,7 +95,8 @@ static nt_status find_stand_in(const nt_schedule *schedule, const nt_segment *se
 }
 
 /* The cut can't change under runs that are in progress, so the whole partition goes to the host. If the host
- * can't plan it either, the inputs are at fault or the op is the backend's own, and the first error stands. */
+ * can't plan it either, the inputs are at fault or the op is the backend's own, and the first error stands.
+ */
 static nt_status plan_fixed(const nt_schedule *schedule, const nt_segment *segment,
                             const nt_view *const *inputs, nt_plan **plan)
 {

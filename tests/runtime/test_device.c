@@ -297,9 +297,11 @@ START_TEST(compiling_listed_shapes_needs_no_device)
     add_op(f, "y = Mul(x, w)");
     add_outputs(f, "y");
     transform(f);
-    assert_ok(nt_predictor_prepare(predictor_of(f),
+    nt_predictor *predictor = predictor_of(f);
+    ck_assert(card.allocations == 1 && card.frees == 1); /* to see that it has started */
+    assert_ok(nt_predictor_prepare(predictor,
                                    &(nt_input_shape){ .name = "x", .rank = 2, .dims = INT64S(2, 2) }, 1));
-    ck_assert_uint_eq(card.allocations, 0);
+    ck_assert_uint_eq(card.allocations, 1);
     assert_tensor(RUN(f, tensor_of(f, "2,2", x_data))[0], "2,2", FLOATS(-10, 200, 30, -400));
     ck_assert_uint_eq(card.starts, 1);
     end_on(f, &card);

@@ -66,7 +66,8 @@ static void keep_warning(void *user, nt_log_level level, const char *message)
 static void set_up(void)
 {
     first_flaws = second_flaws = (flaws){ .status = NT_ERR_BACKEND };
-    first = (test_backend){ .name = "a", .on_compile = check_graph, .on_open = open_card, .user = &first_flaws };
+    first =
+        (test_backend){ .name = "a", .on_compile = check_graph, .on_open = open_card, .user = &first_flaws };
     second = (test_backend){ .name = "b", .on_compile = check_graph, .user = &second_flaws };
     device = (simulated_device){ .name = "card", .types = "Add,Neg" };
     log_buffer = nt_text_begin(logged, sizeof logged);
@@ -87,6 +88,7 @@ static void begin(nt_format format, const char *backends)
     assert_ok(test_backend_register(f->ctx, &second));
     assert_ok(simulated_register(f->ctx, &device));
     set_option(f, "backends", backends);
+    set_option(f, "strict_compile", NULL);
 }
 
 /* v0 + count * [1, 2], by one Add after another, each with a weight of its own. */
@@ -118,8 +120,8 @@ static nt_status create(void)
     return nt_predictor_create(f->ws, f->net, NULL, &f->predictor);
 }
 
-/* The partitions that the predictor runs, by their first and last ops: "a[0-3] b[4-4]". Its report becomes the
- * fixture's. */
+/* The partitions that the predictor runs, by their first and last ops: "a[0-3] b[4-4]". Its report becomes
+ * the fixture's. */
 static const char *final_cut(void)
 {
     nt_report_release(f->report);
@@ -168,7 +170,8 @@ START_TEST(an_op_that_no_backend_compiles_goes_to_the_host_with_both_reasons)
     cut_chain("a,b", 5);
     check_chain(5);
     ck_assert_str_eq(final_cut(), "a[0-1] a[3-4]");
-    assert_contains(placement_of(f, 2)->reason, "'a': internal compiler error; it doesn't compile: backend 'b'");
+    assert_contains(placement_of(f, 2)->reason,
+                    "'a': internal compiler error; it doesn't compile: backend 'b'");
 }
 
 START_TEST(strict_mode_fails_and_names_the_op)
@@ -176,8 +179,9 @@ START_TEST(strict_mode_fails_and_names_the_op)
     first_flaws.is_culprit[57] = true;
     cut_chain("a,b", 100);
     set_option(f, "strict_compile", "1");
-    assert_fails(create(), NT_ERR_BACKEND,
-                 "strict_compile is set, and op 57 (Add) doesn't compile: backend 'a': internal compiler error");
+    assert_fails(
+        create(), NT_ERR_BACKEND,
+        "strict_compile is set, and op 57 (Add) doesn't compile: backend 'a': internal compiler error");
 }
 
 START_TEST(what_is_left_of_a_partition_is_cut_again)
@@ -354,7 +358,8 @@ START_TEST(an_op_in_a_body_moves_whether_or_not_its_loop_was_taken)
     first_flaws.is_culprit[2] = true;
     begin(NT_FORMAT_ONNX, "a");
     nt_net_release(f->net);
-    assert_ok(nt_net_load_from(f->ws, &(nt_source){ .data = model, .size = strlen(model) }, NULL, NULL, &f->net));
+    assert_ok(
+        nt_net_load_from(f->ws, &(nt_source){ .data = model, .size = strlen(model) }, NULL, NULL, &f->net));
     transform(f);
     ck_assert_str_eq(cut_of(f), _i ? "a[0]" : "0");
     assert_tensor(RUN(f, tensor_of(f, "2", FLOATS(-1, 2)))[0], "2", FLOATS(-3, 14));
@@ -391,7 +396,8 @@ START_TEST(a_device_that_fails_to_start_is_told_of_and_tried_again)
     cut_chain("a,b", 4);
     check_chain(4);
     ck_assert_str_eq(final_cut(), "b[0-3]");
-    ck_assert_str_eq(logged, "backend 'a' fails to start, so all of its ops leave it: backend 'a': no card\n");
+    ck_assert_str_eq(logged,
+                     "backend 'a' fails to start, so all of its ops leave it: backend 'a': no card\n");
     ck_assert_uint_eq(first_flaws.attempts, 0);
     assert_ok(create());
     ck_assert_str_eq(final_cut(), "a[0-3]");
@@ -432,14 +438,16 @@ START_TEST(a_least_share_is_checked_by_the_transform_and_after_fallbacks)
     first.refused_positions = refused;
     build_chain(NT_FORMAT_ONNX, "a,cpu", "2", 8);
     set_option(f, "min_offload_percent", "88");
-    assert_fails(try_transform(f), NT_ERR_UNSUPPORTED,
-                 "only 87.5% of the FLOPs are offloaded. The top reasons: op 5 (Add): backend 'a': not this one");
+    assert_fails(
+        try_transform(f), NT_ERR_UNSUPPORTED,
+        "only 87.5% of the FLOPs are offloaded. The top reasons: op 5 (Add): backend 'a': not this one");
     set_option(f, "min_offload_percent", "75");
     transform(f);
     first_flaws.is_culprit[1] = true;
     assert_ok(create());
     first_flaws.is_culprit[2] = true;
-    assert_fails(create(), NT_ERR_UNSUPPORTED, "62.5% of the FLOPs are offloaded. The top reasons: op 1 (Add) and");
+    assert_fails(create(), NT_ERR_UNSUPPORTED,
+                 "62.5% of the FLOPs are offloaded. The top reasons: op 1 (Add) and");
 }
 
 static void build_random(uint64_t *random, size_t count)
@@ -481,7 +489,8 @@ START_TEST(on_random_graphs_exactly_the_culprits_move)
     final_cut();
     for (size_t i = 0; i < count; i++) {
         const nt_placement *op = placement_of(f, (int64_t)i);
-        const char *place = op->place == NT_PLACE_HOST ? "host" : nt_report_partition_at(f->report, op->partition)->backend;
+        const char *place =
+            op->place == NT_PLACE_HOST ? "host" : nt_report_partition_at(f->report, op->partition)->backend;
         const char *next = second_flaws.is_culprit[i] ? "host" : "b";
         ck_assert_str_eq(place, first_flaws.is_culprit[i] ? next : "a");
     }
@@ -513,7 +522,8 @@ static nt_status fall_back_with(const nt_allocator *allocator, void *user)
     nt_net *net = NULL;
     nt_predictor *predictor = NULL;
     nt_report *report = NULL;
-    NT_TRY(nt_context_create(&(nt_context_config){ .struct_size = sizeof(nt_context_config), .allocator = allocator }, &ctx));
+    NT_TRY(nt_context_create(
+        &(nt_context_config){ .struct_size = sizeof(nt_context_config), .allocator = allocator }, &ctx));
     nt_status status = nt_workspace_create(ctx, &ws);
     if (status == NT_OK)
         status = fall_back(ctx, ws, &net, &predictor, &report);

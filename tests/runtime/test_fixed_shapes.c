@@ -163,7 +163,6 @@ START_TEST(fixed_sizes_compile_with_the_predictor)
 START_TEST(a_failed_compile_fails_only_its_run)
 {
     begin(NT_BACKEND_FIXED_SHAPES, "n,2");
-    set_option(f, "strict_compile", "1");
     add_op(f, "y = Relu(x)");
     finish("y");
     backend.fails_to_compile = true;

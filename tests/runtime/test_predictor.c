@@ -312,7 +312,6 @@ START_TEST(a_failure_to_compile_is_reported)
 {
     backend.fails_to_compile = true;
     build(NT_FORMAT_ONNX);
-    set_option(f, "strict_compile", "1");
     transform(f);
     assert_fails(nt_predictor_create(f->ws, f->net, NULL, &f->predictor), NT_ERR_BACKEND,
                  "the compiler is broken");

@@ -297,6 +297,12 @@ START_TEST(an_empty_target_is_refused)
     assert_fails(serve(&(use){ .target = "" }).status, NT_ERR_BACKEND, "`target` is empty");
 }
 
+static nt_status find_no_card(test_backend *self, nt_host *host)
+{
+    (void)self;
+    return nt_host_fail(host, NT_ERR_BACKEND, "no card");
+}
+
 static nt_status change_target(void *self, const nt_graph *graph, void **program)
 {
     ((test_backend *)self)->target = "test 2.0";
@@ -313,8 +319,17 @@ START_TEST(a_program_is_not_saved_under_a_stale_key)
     ((nt_backend *)registered)->vtable.compile = change_target;
     assert_fails(try_predictor(f), NT_ERR_BACKEND, "changed while it compiled");
     fixture_end(f);
-    ck_assert_uint_eq(backend.releases, 1);
+    ck_assert_uint_eq(backend.releases, 2); /* a second compile shows that no op is at fault */
     ck_assert_uint_eq(count_files("*"), 0);
+}
+
+START_TEST(a_build_does_not_open_the_device)
+{
+    test_backend backend = { .target = TARGET, .on_open = find_no_card };
+    fixture *f = begin(&building, &backend);
+    assert_ok(try_predictor(f));
+    fixture_end(f);
+    ck_assert_uint_gt(count_files("*"), 0);
 }
 
 START_TEST(half_of_the_slots_are_refused)
@@ -407,6 +422,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_failure_to_save_warns_a_server_and_stops_a_build);
     tcase_add_test(tests, an_empty_target_is_refused);
     tcase_add_test(tests, a_program_is_not_saved_under_a_stale_key);
+    tcase_add_test(tests, a_build_does_not_open_the_device);
     tcase_add_test(tests, half_of_the_slots_are_refused);
     tcase_add_test(tests, threads_and_processes_share_a_folder);
     tcase_add_loop_test(tests, any_allocation_may_fail, 0, 2);

@@ -28,6 +28,7 @@ fixture *fixture_begin_on(nt_format format, const nt_thread_pool *pool)
                                  .thread_pool = pool };
     assert_ok(nt_context_create(&config, &f->ctx));
     set_option(f, "validate_passes", "1");
+    set_option(f, "strict_compile", "1"); /* so that no fallback hides a failed compile */
     assert_ok(nt_workspace_create(f->ctx, &f->ws));
     assert_ok(nt_net_create(f->ctx, format, "test", &f->net));
     assert_ok(nt_shape_hints_create(f->ctx, &f->hints));

@@ -22,7 +22,7 @@ typedef struct fixture {
     nt_arena kept;
 } fixture;
 
-/* An empty net, in a context that validates after each pass. */
+/* An empty net, in a context that validates after each pass and never falls back. */
 fixture *fixture_begin(nt_format format);
 fixture *fixture_begin_on(nt_format format, const nt_thread_pool *pool);
 fixture *fixture_begin_with(nt_format format, test_backend *backend);

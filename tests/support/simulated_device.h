@@ -26,7 +26,7 @@ typedef struct simulated_device {
     bool is_async; /* each call that takes time gets a thread */
     bool lacks_stop;
     long call_us;            /* how long a call takes, unless it is stopped */
-    size_t capacity; /* in bytes; 0 for no limit */
+    size_t capacity;         /* in bytes; 0 for no limit */
     const char *broken_slot; /* "allocate_buffer", "upload", "download", "start" or "run" */
 
     atomic_size_t allocations;

@@ -1,5 +1,6 @@
 /* A plug-in that saves its programs. Loaded with machine=build it has no device, and with machine=server no
- * compiler. Its programs must hold the option `level`, but not `card`. With breaks_on=Tanh, it can't compile that. */
+ * compiler. Its programs must hold the option `level`, but not `card`. With breaks_on=Tanh, it can't compile
+ * that. */
 #include <stdio.h>
 #include <stdlib.h>
 

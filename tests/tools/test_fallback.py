@@ -25,7 +25,7 @@ class Fallback(CommandCase):
     def test_the_answer_is_right_and_only_the_final_partitions_are_cached(self) -> None:
         for _ in range(2):
             result = self.execute("run", *ONNX, *FAULTY, "--cache-dir", "programs", "--json")
-            self.assert_close(json.loads(result.stdout)["outputs"][0]["values"], Y.values)
+            self.assert_close(json.loads(result.stdout)["outputs"][0]["first_values"], Y.values)
             self.assertEqual(len(list((self.folder / "programs").iterdir())), 2)
 
     def test_strictness_and_demands_fail_the_run(self) -> None:

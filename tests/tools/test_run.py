@@ -139,9 +139,8 @@ class Outputs(CommandCase):
             self.text(*words), "y: float32 [2,6]\n  -2 -1 0 1 2 3 4 5 6 7 ...\n  min -2, max 9, mean 3.5\n"
         )
         expected = {"name": "y", "type": "float32", "shape": [2, 6], "first_values": list(range(-2, 8))}
-        self.assertEqual(
-            self.json(*words), {"outputs": [{**expected, "min": -2, "max": 9, "mean": 3.5, "nans": 0}]}
-        )
+        output = {**expected, "min": -2, "max": 9, "mean": 3.5, "nans": 0}
+        self.assertEqual(self.json(*words), {"outputs": [output], "warnings": []})
 
     def test_values_are_exact_in_json(self):
         for tensor in [
