@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "backend/offer.h"
+#include "ir/free_names.h"
 #include "passes/components.h"
 #include "passes/report.h"
 
@@ -307,6 +308,25 @@ static nt_status split(nt_rewrite *rw, const nt_amendments *amendments, nt_scope
     return find_boundaries(rw, scope);
 }
 
+/* The ops that are now outside every Onnxifi op would otherwise go back to the one that they came from. */
+static nt_status forget_old_cuts(nt_model *model, nt_net_graph *graph)
+{
+    for (size_t i = 0; i < graph->ops.count; i++) {
+        const nt_net_op *op = graph->ops.items[i];
+        size_t position = 0;
+        for (const nt_attr *attr; (attr = nt_next_graphs(op, &position));) {
+            for (size_t k = 0; k < attr->count; k++)
+                NT_TRY(forget_old_cuts(model, (nt_net_graph *)attr->graphs[k]));
+        }
+        if (!op->detail->cut)
+            continue;
+        nt_op_draft *draft = NULL;
+        NT_TRY(nt_model_edit_op(model, &graph->ops, i, &draft));
+        draft->detail.cut = NULL;
+    }
+    return NT_OK;
+}
+
 static nt_status recut(nt_rewrite *rw, nt_amendments *amendments)
 {
     NT_TRY(read_cut(rw, amendments));
@@ -319,7 +339,8 @@ static nt_status recut(nt_rewrite *rw, nt_amendments *amendments)
         NT_TRY(evict(rw, amendments, rw->scopes.items[i]));
         NT_TRY(split(rw, amendments, rw->scopes.items[i]));
     }
-    return nt_pass_fuse(rw);
+    NT_TRY(nt_pass_fuse(rw));
+    return forget_old_cuts(rw->model, &rw->model->graph);
 }
 
 nt_status nt_recut(const nt_env *env, nt_workspace *ws, nt_model *flat, nt_lowered *lowered,

@@ -79,7 +79,10 @@ static nt_status evict_all(nt_fallback *fallback, const nt_list *vertices, const
     fallback->needs_recut = true;
     for (size_t i = 0; i < vertices->count; i++) {
         nt_amendment *amendment = NULL;
-        NT_TRY(nt_amend(fallback->amendments, ((const nt_vertex *)vertices->items[i])->op, &amendment));
+        const nt_net_op *op = ((const nt_vertex *)vertices->items[i])->op;
+        NT_TRY(nt_amend(fallback->amendments, op, &amendment));
+        if (amendment->eviction) /* the last recut didn't reach it, and nor would the next */
+            return nt_fail(NT_ERR_BACKEND, "%s can't be moved, and %s", nt_net_op_label(op).text, reason);
         amendment->eviction = reason;
     }
     return NT_OK;
