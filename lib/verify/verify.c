@@ -44,6 +44,8 @@ static nt_status make_options(nt_verifier *v)
     NT_TRY(nt_options_set(v->for_slices, "program_cache_dir", ""));
     NT_TRY(nt_options_set(v->for_slices, "program_cache_mode", "auto"));
     NT_TRY(nt_options_set(v->for_slices, "debug_dir", ""));
+    NT_TRY(nt_options_set(v->for_slices, "required_backends", ""));
+    NT_TRY(nt_options_set(v->for_slices, "min_offload_percent", "0"));
     NT_TRY(nt_copy_options(v, v->for_slices, &v->on_reference));
     return nt_options_set(v->on_reference, "reference", "1");
 }
