@@ -59,6 +59,18 @@ static nt_status supports(void *self, const nt_offer *offer)
     return status;
 }
 
+/* Each graph has a backend handle of its own. This one shows, before any run, that the device starts. */
+static nt_status open_device(void *self, nt_host *host)
+{
+    static const uint64_t no_properties[] = { ONNXIFI_BACKEND_PROPERTY_NONE };
+    const nt_onnxifi_instance *instance = self;
+    onnxBackend backend = NULL;
+    onnxStatus answer = instance->library.init_backend(instance->id, no_properties, &backend);
+    if (answer == ONNXIFI_STATUS_SUCCESS)
+        instance->library.release_backend(backend);
+    return nt_onnxifi_check(host, "onnxInitBackend", answer, "");
+}
+
 static nt_status compile(void *self, const nt_graph *graph, void **program)
 {
     const nt_onnxifi_instance *instance = self;
@@ -144,4 +156,5 @@ const nt_backend_vtable nt_onnxifi_vtable = {
     .option_at = option_at,
     .set_option = set_option,
     .get_option = get_option,
+    .open = open_device,
 };

@@ -22,6 +22,7 @@ typedef struct search {
     nt_list units; /* of nt_list of nt_vertex */
     nt_grouping grouping;
     size_t n_groups;
+    size_t sound_end;   /* the part that is being looked for is known to reach this far */
     nt_failure failure; /* the latest */
 } search;
 
@@ -103,7 +104,7 @@ static nt_status hold_part(search *s, size_t first, size_t end)
 static nt_status find_reach(search *s, size_t first, size_t *reach)
 {
     size_t count = s->units.count;
-    size_t good = first;
+    size_t good = s->sound_end;
     size_t bad = first == 0 ? count : count + 1; /* the whole is known to fail */
     while (good + 1 < bad) {
         size_t end = good == first ? first + 1 : good + (good - first);
@@ -149,6 +150,7 @@ static nt_status settle(search *s, size_t *first, size_t unit)
     if (unit > *first)
         NT_TRY(try_part(s, unit, unit + 1, &compiles_alone));
     *first = compiles_alone ? unit : unit + 1;
+    s->sound_end = unit + 1;
     if (compiles_alone)
         return nt_fallback_split(s->fallback, s->record, s->units.items[unit], &together);
     return nt_fallback_evict(s->fallback, s->record, s->units.items[unit], &s->failure);

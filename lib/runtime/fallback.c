@@ -84,6 +84,7 @@ static nt_status evict_all(nt_fallback *fallback, const nt_list *vertices, const
         if (amendment->eviction) /* the last recut didn't reach it, and nor would the next */
             return nt_fail(NT_ERR_BACKEND, "%s can't be moved, and %s", nt_net_op_label(op).text, reason);
         amendment->eviction = reason;
+        amendment->starts_partition = false;
     }
     return NT_OK;
 }

@@ -179,6 +179,20 @@ START_TEST(each_step_may_fail_and_the_next_run_works)
 }
 END_TEST
 
+START_TEST(a_device_that_does_not_start_is_noticed_before_any_run)
+{
+    f = fixture_begin(NT_FORMAT_ONNX);
+    assert_ok(load(""));
+    set_option(f, "max_batch_size", "4");
+    add_input(f, "x", "n,2");
+    add_op(f, "y = Relu(x)");
+    add_outputs(f, "y");
+    transform(f);
+    fail_in("onnxInitBackend", ONNXIFI_STATUS_NO_DEVICE_RESOURCES);
+    assert_fails(nt_predictor_create(f->ws, f->net, NULL, &f->predictor), NT_ERR_BACKEND, "fails to start");
+}
+END_TEST
+
 START_TEST(a_run_that_times_out_keeps_its_buffers_until_it_ends)
 {
     mock.has_timed_wait = _i / 2;
@@ -263,6 +277,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, what_onnxifi_cannot_pass_stays_on_the_host);
     tcase_add_loop_test(tests, onnx_embeds_only_small_weights, 0, 2);
     tcase_add_loop_test(tests, each_step_may_fail_and_the_next_run_works, 0, NT_COUNT_OF(steps));
+    tcase_add_test(tests, a_device_that_does_not_start_is_noticed_before_any_run);
     tcase_add_loop_test(tests, a_run_that_times_out_keeps_its_buffers_until_it_ends, 0, 4);
     tcase_add_test(tests, quantized_results_are_shifted_by_128_and_inputs_are_not);
     tcase_add_loop_test(tests, any_allocation_of_a_load_transform_or_run_may_fail, 0, 2);

@@ -1,139 +1,7 @@
-/* Backends that accept ops, and then fail to start, compile or prepare. */
-#include <inttypes.h>
-
-#include "base/context.h"
+/* Backends that accept ops, and then fail to compile or prepare them. */
 #include "base/error.h"
-#include "base/text.h"
-#include "tests/support/fixture.h"
+#include "tests/runtime/faulty.h"
 #include "tests/support/random.h"
-#include "tests/support/simulated_device.h"
-
-enum {
-    MAX_OPS = 1000
-};
-
-/* What a backend's compiler can't do. */
-typedef struct flaws {
-    bool is_culprit[MAX_OPS]; /* by net_pos */
-    bool clashes[MAX_OPS];    /* no graph may hold two of these */
-    size_t most_nodes;        /* 0 for any number */
-    nt_status status;
-    size_t attempts;
-    size_t broken_opens;
-    size_t opens;
-} flaws;
-
-static test_backend first;
-static test_backend second;
-static flaws first_flaws;
-static flaws second_flaws;
-static simulated_device device;
-static fixture *f;
-static char logged[8 * NT_MESSAGE_SIZE];
-static nt_text_buffer log_buffer;
-
-static nt_status check_graph(test_backend *self, const nt_graph *graph)
-{
-    flaws *own = self->user;
-    size_t n_clashing = 0;
-    own->attempts++;
-    for (size_t i = 0; i < graph->n_nodes; i++) {
-        int64_t position = graph->nodes[i]->source->net_pos;
-        n_clashing += own->clashes[position];
-        if (own->is_culprit[position])
-            return nt_host_fail(graph->host, own->status, "internal compiler error");
-        for (size_t k = 0; k < graph->nodes[i]->n_bodies; k++)
-            NT_TRY(check_graph(self, graph->nodes[i]->bodies[k]->graph));
-    }
-    if (n_clashing > 1 || (own->most_nodes > 0 && graph->n_nodes > own->most_nodes))
-        return nt_host_fail(graph->host, own->status, "out of registers");
-    return NT_OK;
-}
-
-static nt_status open_card(test_backend *self, nt_host *host)
-{
-    flaws *own = self->user;
-    return ++own->opens > own->broken_opens ? NT_OK : nt_host_fail(host, NT_ERR_BACKEND, "no card");
-}
-
-static void keep_warning(void *user, nt_log_level level, const char *message)
-{
-    (void)user;
-    if (level == NT_LOG_WARNING)
-        nt_text_append(&log_buffer, "%s\n", message);
-}
-
-static void set_up(void)
-{
-    first_flaws = second_flaws = (flaws){ .status = NT_ERR_BACKEND };
-    first =
-        (test_backend){ .name = "a", .on_compile = check_graph, .on_open = open_card, .user = &first_flaws };
-    second = (test_backend){ .name = "b", .on_compile = check_graph, .user = &second_flaws };
-    device = (simulated_device){ .name = "card", .types = "Add,Neg" };
-    log_buffer = nt_text_begin(logged, sizeof logged);
-}
-
-static void tear_down(void)
-{
-    fixture_end(f);
-    ck_assert_uint_eq(first.releases, first.compiles + first.loads);
-    ck_assert_uint_eq(first.plan_releases, first.prepares);
-    assert_device_is_clean(&device);
-}
-
-static void begin(nt_format format, const char *backends)
-{
-    f = fixture_begin_with(format, &first);
-    f->ctx->log = keep_warning;
-    assert_ok(test_backend_register(f->ctx, &second));
-    assert_ok(simulated_register(f->ctx, &device));
-    set_option(f, "backends", backends);
-    set_option(f, "strict_compile", NULL);
-}
-
-/* v0 + count * [1, 2], by one Add after another, each with a weight of its own. */
-static void build_chain(nt_format format, const char *backends, const char *shape, int count)
-{
-    begin(format, backends);
-    add_input(f, "v0", shape);
-    for (int i = 0; i < count; i++) {
-        add_weight(f, text_of(f, "w%d", i), tensor_of(f, "2", FLOATS(1, 2)));
-        add_op(f, "v%d = Add(v%d, w%d)", i + 1, i, i);
-    }
-    add_outputs(f, text_of(f, "v%d", count));
-}
-
-static void cut_chain(const char *backends, int count)
-{
-    build_chain(NT_FORMAT_ONNX, backends, "2", count);
-    transform(f);
-}
-
-static void check_chain(int count)
-{
-    assert_tensor(RUN(f, tensor_of(f, "2", FLOATS(5, 7)))[0], "2", FLOATS(5 + count, 7 + 2 * count));
-}
-
-static nt_status create(void)
-{
-    nt_predictor_release(f->predictor);
-    return nt_predictor_create(f->ws, f->net, NULL, &f->predictor);
-}
-
-/* The partitions that the predictor runs, by their first and last ops: "a[0-3] b[4-4]". Its report becomes
- * the fixture's. */
-static const char *final_cut(void)
-{
-    nt_report_release(f->report);
-    assert_ok(nt_predictor_report(predictor_of(f), &f->report));
-    const char *text = "";
-    for (size_t i = 0; i < nt_report_partition_count(f->report); i++) {
-        const nt_partition *p = nt_report_partition_at(f->report, i);
-        text = text_of(f, "%s%s%s[%" PRId64 "-%" PRId64 "]", text, i ? " " : "", p->backend, p->ops[0],
-                       p->ops[p->n_ops - 1]);
-    }
-    return text;
-}
 
 START_TEST(a_sound_backend_is_opened_and_compiles_once)
 {
@@ -366,6 +234,27 @@ START_TEST(an_op_in_a_body_moves_whether_or_not_its_loop_was_taken)
     ck_assert_str_eq(final_cut(), "a[1-1] a[3-3]");
 }
 
+START_TEST(a_call_that_was_taken_whole_is_inlined_on_the_host)
+{
+    static const char model[] =
+        "ir_version: 10 opset_import { version: 21 } opset_import { domain: 'mine' version: 1 } graph {"
+        "input { name: 'x' type { tensor_type { elem_type: 1 shape { dim { dim_value: 2 } } } } }"
+        "name: 'g' output { name: 'y' } node { output: 'p' op_type: 'Abs' input: 'x' }"
+        "node { output: 'y' op_type: 'Flip' domain: 'mine' input: 'p' } }"
+        "functions { domain: 'mine' name: 'Flip' input: 'a' output: 'b' opset_import { version: 21 }"
+        "  node { output: 'b' op_type: 'Neg' input: 'a' } }";
+    first.on_offer = take_all;
+    first_flaws.is_culprit[1] = true;
+    begin(NT_FORMAT_ONNX, "a");
+    nt_net_release(f->net);
+    assert_ok(
+        nt_net_load_from(f->ws, &(nt_source){ .data = model, .size = strlen(model) }, NULL, NULL, &f->net));
+    transform(f);
+    ck_assert_str_eq(cut_of(f), "a[0,1]");
+    assert_tensor(RUN(f, tensor_of(f, "2", FLOATS(-1, 2)))[0], "2", FLOATS(-1, -2));
+    ck_assert_str_eq(final_cut(), "a[0-0]");
+}
+
 START_TEST(an_op_that_only_its_backend_knows_fails_with_the_compilers_message)
 {
     first.on_offer = take_all;
@@ -378,6 +267,17 @@ START_TEST(an_op_that_only_its_backend_knows_fails_with_the_compilers_message)
     assert_fails(create(), NT_ERR_UNSUPPORTED, "internal compiler error");
 }
 
+START_TEST(the_host_stands_in_for_a_full_device_at_padded_shapes_too)
+{
+    device.flags = NT_BACKEND_FIXED_SHAPES;
+    device.capacity = 4;
+    build_chain(NT_FORMAT_ONNX, "card", "n,2", 2);
+    transform(f);
+    assert_tensor(RUN(f, tensor_of(f, "3,2", NULL))[0], "3,2", FLOATS(2, 4, 2, 4, 2, 4));
+    assert_tensor(RUN(f, tensor_of(f, "2,2", NULL))[0], "2,2", FLOATS(2, 4, 2, 4));
+    assert_contains(logged, "the device is out of memory");
+}
+
 START_TEST(a_fixed_shape_that_fails_in_a_run_goes_to_the_host)
 {
     first.flags = NT_BACKEND_FIXED_SHAPES;
@@ -388,66 +288,6 @@ START_TEST(a_fixed_shape_that_fails_in_a_run_goes_to_the_host)
         assert_tensor(RUN(f, tensor_of(f, "3,2", NULL))[0], "3,2", FLOATS(2, 4, 2, 4, 2, 4));
     ck_assert_uint_eq(first_flaws.attempts, 1);
     assert_contains(logged, "so they run on the host: backend 'a': internal compiler error");
-}
-
-START_TEST(a_device_that_fails_to_start_is_told_of_and_tried_again)
-{
-    first_flaws.broken_opens = 1;
-    cut_chain("a,b", 4);
-    check_chain(4);
-    ck_assert_str_eq(final_cut(), "b[0-3]");
-    ck_assert_str_eq(logged,
-                     "backend 'a' fails to start, so all of its ops leave it: backend 'a': no card\n");
-    ck_assert_uint_eq(first_flaws.attempts, 0);
-    assert_ok(create());
-    ck_assert_str_eq(final_cut(), "a[0-3]");
-}
-
-START_TEST(a_device_with_no_memory_to_give_fails_to_start)
-{
-    device.broken_slot = "allocate_buffer";
-    begin(NT_FORMAT_ONNX, "card");
-    add_input(f, "x", "2");
-    add_op(f, "y = Neg(x)");
-    add_outputs(f, "y");
-    transform(f);
-    assert_tensor(RUN(f, tensor_of(f, "2", FLOATS(-1, 2)))[0], "2", FLOATS(1, -2));
-    assert_contains(logged, "backend 'card' fails to start");
-}
-
-START_TEST(a_required_backend_must_exist_start_and_keep_an_op)
-{
-    first_flaws.broken_opens = 1;
-    cut_chain("a,b", 3);
-    set_option(f, "required_backends", "a,npu");
-    assert_fails(try_transform(f), NT_ERR_NOT_FOUND, "backend 'npu' is required");
-    set_option(f, "required_backends", "b");
-    assert_fails(try_transform(f), NT_ERR_UNSUPPORTED, "backend 'b' is required, but has no op to run");
-
-    save_and_load(f);
-    set_option(f, "required_backends", "a");
-    assert_fails(create(), NT_ERR_BACKEND, "backend 'a' is required, but fails to start");
-    assert_ok(create());
-    memset(first_flaws.is_culprit, true, 3);
-    assert_fails(create(), NT_ERR_UNSUPPORTED, "op 0 (Add) and 2 more: it doesn't compile");
-}
-
-START_TEST(a_least_share_is_checked_by_the_transform_and_after_fallbacks)
-{
-    static const bool refused[8] = { [5] = true };
-    first.refused_positions = refused;
-    build_chain(NT_FORMAT_ONNX, "a,cpu", "2", 8);
-    set_option(f, "min_offload_percent", "88");
-    assert_fails(
-        try_transform(f), NT_ERR_UNSUPPORTED,
-        "only 87.5% of the FLOPs are offloaded. The top reasons: op 5 (Add): backend 'a': not this one");
-    set_option(f, "min_offload_percent", "75");
-    transform(f);
-    first_flaws.is_culprit[1] = true;
-    assert_ok(create());
-    first_flaws.is_culprit[2] = true;
-    assert_fails(create(), NT_ERR_UNSUPPORTED,
-                 "62.5% of the FLOPs are offloaded. The top reasons: op 1 (Add) and");
 }
 
 static void build_random(uint64_t *random, size_t count)
@@ -564,12 +404,10 @@ Suite *test_suite(void)
     tcase_add_test(tests, ops_whose_weights_do_not_fit_the_device_move);
     tcase_add_test(tests, a_group_is_tried_and_moved_whole);
     tcase_add_loop_test(tests, an_op_in_a_body_moves_whether_or_not_its_loop_was_taken, 0, 2);
+    tcase_add_test(tests, a_call_that_was_taken_whole_is_inlined_on_the_host);
     tcase_add_test(tests, an_op_that_only_its_backend_knows_fails_with_the_compilers_message);
+    tcase_add_test(tests, the_host_stands_in_for_a_full_device_at_padded_shapes_too);
     tcase_add_test(tests, a_fixed_shape_that_fails_in_a_run_goes_to_the_host);
-    tcase_add_test(tests, a_device_that_fails_to_start_is_told_of_and_tried_again);
-    tcase_add_test(tests, a_device_with_no_memory_to_give_fails_to_start);
-    tcase_add_test(tests, a_required_backend_must_exist_start_and_keep_an_op);
-    tcase_add_test(tests, a_least_share_is_checked_by_the_transform_and_after_fallbacks);
     tcase_add_loop_test(tests, on_random_graphs_exactly_the_culprits_move, 0, 60);
     tcase_add_test(tests, the_hosts_lack_of_memory_moves_no_op);
     return suite;
