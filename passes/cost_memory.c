@@ -1,7 +1,6 @@
 /* Fits a backend's ops into its memory: the weights of all its partitions, and the activations of the
  * fullest. For each of a few caps on activations, ops are admitted by their worth per byte of weights, and
  * the cap that keeps the most worth is taken. */
-#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -10,6 +9,7 @@
 
 enum {
     N_CAPS = 32,
+    DOUBLINGS_PER_RANK = 4,
     EXACT_ATTEMPTS = 4,    /* that aim at the whole of the memory */
     SHRINKING_ATTEMPTS = 8 /* that follow, and aim at less and less, and at last at none */
 };
@@ -20,13 +20,14 @@ static const double cap_step = 0.8;
 typedef struct unit {
     nt_scope *scope;
     nt_list vertices;
-    nt_list weights;      /* of nt_ir_value */
-    double inner_weights; /* the bytes of those in its bodies */
-    double activations;   /* bytes that are live while it runs */
-    double gain;          /* in seconds */
-    double traffic;       /* the seconds that it would take to move its operands */
+    nt_list weights;             /* of nt_ir_value */
+    double inner_weights;        /* the bytes of those in its bodies */
+    double activations;          /* bytes that are live while it runs */
+    double gain;                 /* in seconds */
+    double traffic;              /* the seconds that it would take to move its operands */
+    const struct unit *previous; /* in the order that they run, or NULL */
     bool is_pinned;
-    int rank; /* rises with its worth per byte */
+    double rank; /* rises with its worth per byte */
     size_t order;
     bool is_kept;
 } unit;
@@ -67,7 +68,10 @@ static nt_status add_op(fitter *f, const scope_state *s, const nt_vertex *vertex
     if (!*slot) {
         *slot =
             nt_arena_copy(f->arena, &(unit){ .scope = s->scope, .order = f->units.count }, 1, sizeof(unit));
-        NT_TRY(*slot ? nt_list_push(f->arena, &f->units, *slot) : NT_ERR_MEMORY);
+        if (!*slot)
+            return NT_ERR_MEMORY;
+        (*slot)->previous = f->units.count > 0 ? f->units.items[f->units.count - 1] : NULL;
+        NT_TRY(nt_list_push(f->arena, &f->units, *slot));
     }
     unit *u = *slot;
     const nt_lowered *lowered = s->scope->lowered;
@@ -216,16 +220,36 @@ static double all_weights(fitter *f)
 
 /* Choosing */
 
-/* Evicting an op from among others also costs its traffic. Ranks are powers of two, so that like layers tie,
- * and neighbours stay together. */
-static int rank_of(fitter *f, const unit *u)
+/* The logarithm of its worth per byte. Evicting an op from among others also costs its traffic. */
+static double density_of(fitter *f, const unit *u)
 {
     f->n_counts++;
     double bytes = count_weights(f, u, INFINITY);
     if (u->is_pinned || bytes == 0)
-        return INT_MAX;
+        return INFINITY;
     double worth = u->gain + u->traffic;
-    return worth > 0 ? ilogb(worth / bytes) : INT_MIN;
+    return worth > 0 ? log2(worth / bytes) : -(double)INFINITY;
+}
+
+/* Ranks are coarse, and centred on the ops that gain most, so that a net's like layers tie, and neighbours
+ * stay together. */
+static void rank_units(fitter *f)
+{
+    double sum = 0;
+    double gains = 0;
+    for (size_t i = 0; i < f->units.count; i++) {
+        unit *u = f->units.items[i];
+        u->rank = density_of(f, u);
+        if (isfinite(u->rank) && u->gain > 0) {
+            sum += u->gain * u->rank;
+            gains += u->gain;
+        }
+    }
+    double centre = gains > 0 ? sum / gains : 0;
+    for (size_t i = 0; i < f->units.count; i++) {
+        unit *u = f->units.items[i];
+        u->rank = round((u->rank - centre) / DOUBLINGS_PER_RANK);
+    }
 }
 
 static int by_falling_rank(const void *left, const void *right)
@@ -267,6 +291,8 @@ static admission admit(fitter *f, double limit, double cap)
         unit *u = f->units.items[i];
         double bytes = u->activations <= cap ? count_weights(f, u, room) : (double)INFINITY;
         u->is_kept = bytes <= room;
+        if (u->previous && (u->previous->activations <= cap) != (u->activations <= cap))
+            a.gain -= u->traffic / 2; /* the cap makes a boundary here */
         if (!u->is_kept)
             continue;
         room -= bytes;
@@ -287,10 +313,7 @@ static bool is_better(const admission *a, const admission *b)
 /* Sets is_kept. As the whole doesn't fit, only a hopeful choice can keep every unit. */
 static void choose(fitter *f, double limit)
 {
-    for (size_t i = 0; i < f->units.count; i++) {
-        unit *u = f->units.items[i];
-        u->rank = rank_of(f, u);
-    }
+    rank_units(f);
     qsort((void *)f->units.items, f->units.count, sizeof *f->units.items, by_falling_rank);
     double cap = fullest_under(f, limit);
     admission best = admit(f, limit, cap);

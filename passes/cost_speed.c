@@ -11,7 +11,8 @@ enum {
     HOST = NT_SOURCE, /* the cut makes this side as small as it can, so ties stay offloaded */
     DEVICE = NT_SINK,
     FIRST_OP_NODE = 2,
-    STEPS_PER_TOUCH = 2000 /* keeps the cuts linear */
+    STEPS_PER_CUT = 200000, /* these keep the work linear */
+    STEPS_PER_TOUCH = 200
 };
 
 static const double ticks_per_second = 1e12;
@@ -268,7 +269,7 @@ static nt_status add_values(const partition *p, nt_network *network, double toll
 static nt_status consider_cut(const partition *p, double toll, choice *best)
 {
     nt_network network = { .arena = p->arena, .n_nodes = FIRST_OP_NODE + p->n_ops + 2 * p->n_values };
-    int64_t budget = STEPS_PER_TOUCH * (int64_t)(p->n_touches + 1);
+    int64_t budget = STEPS_PER_CUT + STEPS_PER_TOUCH * (int64_t)p->n_touches;
     const bool *is_with_host = NULL;
     bool *is_evicted = nt_arena_alloc(p->arena, p->n_ops, sizeof *is_evicted);
     NT_TRY(is_evicted ? add_ops(p, &network) : NT_ERR_MEMORY);
@@ -337,11 +338,12 @@ static const char *explain(const partition *p, const choice *whole, const choice
                                "it doesn't pay on %s: its partition would take %.3g ms (%.3g ms of that for "
                                "transfers and the launch), and %.3g ms on the host%s",
                                name, 1e3 * whole->seconds, 1e3 * whole->overhead, 1e3 * best->seconds, note);
+    double saving = whole->seconds - best->seconds;
     return nt_arena_printf(p->arena,
-                           "it %s on %s: its partition would take %.3g ms whole, and %.3g ms with %zu of its "
-                           "%zu ops on the host%s",
-                           best->seconds < whole->seconds ? "doesn't pay" : "saves too little", name,
-                           1e3 * whole->seconds, 1e3 * best->seconds, best->n_evicted, p->n_ops, note);
+                           "it %s on %s: its partition would take %.3g ms whole, and %.3g ms %s with %zu of "
+                           "its %zu ops on the host%s",
+                           saving > 0 ? "doesn't pay" : "saves too little", name, 1e3 * whole->seconds,
+                           1e3 * fabs(saving), saving > 0 ? "less" : "more", best->n_evicted, p->n_ops, note);
 }
 
 /* Sets reasons[index] for each vertex that is to go. */

@@ -19,6 +19,7 @@ extern const command inspect_command;
 extern const command transform_command;
 extern const command run_command;
 extern const command bench_command;
+extern const command tune_command;
 extern const command verify_command;
 extern const command backends_command;
 extern const command check_backend_command;

@@ -19,9 +19,67 @@ static bool read_value(nt_context *ctx, const char *backend, const char *key,
     return status == NT_OK;
 }
 
+enum {
+    N_FIGURES = 7,
+    FIGURE_DIGITS = 15
+};
+
+typedef struct figure {
+    const char *key;
+    double value;
+    double unit;
+    const char *unit_name;
+} figure;
+
+typedef struct figures {
+    figure items[N_FIGURES];
+} figures;
+
+/* All 0 if they can't be read. */
+static figures read_costs(nt_context *ctx, const char *backend)
+{
+    nt_costs c = { .struct_size = sizeof c };
+    if (nt_backend_costs(ctx, backend, &c) != NT_OK)
+        complain("warning: %s", nt_last_error());
+    return (figures){ {
+        { "flops_per_second", c.flops_per_second, 1e9, "GFLOP/s" },
+        { "memory_bytes_per_second", c.memory_bytes_per_second, 1e9, "GB/s in memory" },
+        { "partition_seconds", c.partition_seconds, 1e-6, "us a partition" },
+        { "op_seconds", c.op_seconds, 1e-6, "us an op" },
+        { "transfer_seconds", c.transfer_seconds, 1e-6, "us a transfer" },
+        { "transfer_bytes_per_second", c.transfer_bytes_per_second, 1e9, "GB/s in transfers" },
+        { "memory_bytes", (double)c.memory_bytes, 1e6, "MB of memory" },
+    } };
+}
+
+static void print_costs(nt_context *ctx, const char *backend)
+{
+    figures stated = read_costs(ctx, backend);
+    text list = { 0 };
+    for (const figure *f = stated.items; f < stated.items + N_FIGURES; f++) {
+        if (f->value > 0)
+            text_add(&list, "%s%g %s", list.size > 0 ? ", " : "", f->value / f->unit, f->unit_name);
+    }
+    if (list.size > 0)
+        print_line("  costs: %s", text_get(&list));
+    text_free(&list);
+}
+
+static void write_costs(json *out, nt_context *ctx, const char *backend)
+{
+    figures stated = read_costs(ctx, backend);
+    json_begin_object(out, "costs");
+    for (const figure *f = stated.items; f < stated.items + N_FIGURES; f++) {
+        if (f->value > 0)
+            json_real(out, f->key, f->value, FIGURE_DIGITS);
+    }
+    json_end_object(out);
+}
+
 static void print_backend(nt_context *ctx, const nt_backend_info *backend)
 {
     print_line("%s (%s)", backend->name, backend->plugin ? backend->plugin : "built in");
+    print_costs(ctx, backend->name);
     const nt_option_info *option = NULL;
     for (size_t i = 0; (option = nt_backend_option_at(ctx, backend->name, i)); i++) {
         char value[NT_OPTION_VALUE_SIZE];
@@ -42,6 +100,7 @@ static void write_backend(json *out, nt_context *ctx, const nt_backend_info *bac
     json_string(out, "name", backend->name);
     json_string(out, "plugin", backend->plugin);
     json_count(out, "core_version", backend->core_version);
+    write_costs(out, ctx, backend->name);
     json_begin_array(out, "options");
     const nt_option_info *option = NULL;
     for (size_t i = 0; (option = nt_backend_option_at(ctx, backend->name, i)); i++) {

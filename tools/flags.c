@@ -60,6 +60,14 @@ const flag flags[FLAG_COUNT] = {
         .name = "--trace", .value = "FILE", .group = GROUP_TIMING,
         .help = "Write the profiled runs as a Chrome trace, for Perfetto or chrome://tracing.",
     },
+    [FLAG_ROUNDS] = {
+        .name = "--rounds", .value = "N", .group = GROUP_TUNING,
+        .help = "How many times each side of a comparison is timed. Default: 9.",
+    },
+    [FLAG_BUDGET] = {
+        .name = "--budget", .value = "SECONDS", .group = GROUP_TUNING,
+        .help = "After this long, try nothing more but cpu alone. Default: 60.",
+    },
     [FLAG_SHAPE] = {
         .name = "--shape", .value = "NAME:D0,D1[,TYPE]", .group = GROUP_CUT,
         .help = "A shape hint for an input, such as ids:batch,128,int64. A dim is a number, a symbol or '?'. "

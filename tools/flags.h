@@ -16,6 +16,7 @@ typedef enum flag_group {
     GROUP_TIMING = 1 << 5,
     GROUP_GENERAL = 1 << 6,
     GROUP_BACKEND = 1 << 7,
+    GROUP_TUNING = 1 << 9,
     GROUP_VERIFY = 1 << 11,
     GROUP_CHECK = 1 << 12 /* the word that is no flag counts as --backend */
 } flag_group;
@@ -35,6 +36,8 @@ typedef enum flag_id {
     FLAG_PROFILE,
     FLAG_PROFILE_STEPS,
     FLAG_TRACE,
+    FLAG_ROUNDS,
+    FLAG_BUDGET,
     FLAG_SHAPE,
     FLAG_SHAPE_HINTS,
     FLAG_SHAPE_HINTS_FILE,

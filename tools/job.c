@@ -61,6 +61,15 @@ static outcome apply_bound(job *j, const argument *given)
     return check_value(given, status);
 }
 
+nt_status apply_block_flag(nt_blocklist *blocklist, const argument *given)
+{
+    if (given->id == FLAG_BLOCK)
+        return nt_blocklist_parse_positions(blocklist, given->value);
+    if (given->id == FLAG_BLOCK_INPUT)
+        return nt_blocklist_add_inputs(blocklist, given->value);
+    return given->id == FLAG_BLOCK_OP ? nt_blocklist_add_types(blocklist, given->value) : NT_OK;
+}
+
 static outcome apply_flag(job *j, const argument *given)
 {
     const char *option = flags[given->id].option;
@@ -81,11 +90,9 @@ static outcome apply_flag(job *j, const argument *given)
     case FLAG_QUANTIZE:
         return quantize_flag_check(given);
     case FLAG_BLOCK:
-        return check_value(given, nt_blocklist_parse_positions(j->blocklist, given->value));
     case FLAG_BLOCK_INPUT:
-        return check_value(given, nt_blocklist_add_inputs(j->blocklist, given->value));
     case FLAG_BLOCK_OP:
-        return check_value(given, nt_blocklist_add_types(j->blocklist, given->value));
+        return check_value(given, apply_block_flag(j->blocklist, given));
     case FLAG_INPUT: /* it is split once the net's names are known */
         return strchr(given->value, '=') ? OUTCOME_DONE : reject_value(given, "expected NAME=FILE");
     default:

@@ -39,6 +39,9 @@ outcome job_load(job *j);
 outcome job_transform(job *j);
 outcome job_compile(job *j);
 
+/* Adds what --block, --block-op or --block-input names. Any other flag adds nothing. */
+nt_status apply_block_flag(nt_blocklist *blocklist, const argument *given);
+
 bool job_wants_json(const job *j);
 
 /* The member "warnings". */

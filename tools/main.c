@@ -4,7 +4,7 @@
 #include "progress.h"
 
 static const command *const commands[] = {
-    &inspect_command, &transform_command, &run_command,           &bench_command,
+    &inspect_command, &transform_command, &run_command,           &bench_command, &tune_command,
     &verify_command,  &backends_command,  &check_backend_command, NULL,
 };
 

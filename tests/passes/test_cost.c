@@ -263,6 +263,17 @@ START_TEST(as_many_neighbouring_layers_stay_as_fit)
     ck_assert_str_eq(cut(), "0 1 2 3 4 5");
 }
 
+START_TEST(layers_of_unlike_shapes_do_not_scatter)
+{
+    static const size_t widths[] = { 256, 256, 1024 };
+    add_input(f, "v0", "256,256");
+    for (int i = 0; i < 12; i++)
+        add_product(text_of(f, "v%d", i + 1), text_of(f, "v%d", i), widths[i % 3], widths[(i + 1) % 3]);
+    add_outputs(f, "v12");
+    backend.costs.memory_bytes = 6 << 20; /* two blocks of 2.25 MiB, and 1.5 MiB of activations */
+    ck_assert_str_eq(cut(), "test[0,1,2,3,4,5] 6 7 8 9 10 11");
+}
+
 START_TEST(what_does_not_fit_fills_the_next_card)
 {
     static test_backend second = { .name = "second" };
@@ -416,6 +427,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_group_stays_or_goes_whole, 0, 2);
     tcase_add_loop_test(tests, a_chain_is_placed_as_well_as_it_can_be, 0, 60);
     tcase_add_test(tests, as_many_neighbouring_layers_stay_as_fit);
+    tcase_add_test(tests, layers_of_unlike_shapes_do_not_scatter);
     tcase_add_test(tests, what_does_not_fit_fills_the_next_card);
     tcase_add_test(tests, a_table_makes_way_for_layers_that_gain_more);
     tcase_add_test(tests, a_shared_weight_counts_once);

@@ -34,6 +34,8 @@ if cpp_compiler.found()
   )
 endif
 
+test_programs += {'tune_search': files('test_tune_search.c', '../../tools/tune_search.c')}
+
 if not get_option('tools')
   subdir_done()
 endif
@@ -58,6 +60,11 @@ saving_plugin = shared_module('saving', 'saving_plugin.c', name_prefix: '', incl
 command_suites += ['cache', 'fallback']
 programs += saving_plugin
 program_paths += {'SAVING_PLUGIN': saving_plugin.full_path()}
+
+slow_plugin = shared_module('slow', 'slow_plugin.c', name_prefix: '', include_directories: public_include)
+command_suites += 'tune'
+programs += slow_plugin
+program_paths += {'SLOW_PLUGIN': slow_plugin.full_path()}
 
 command_suites += 'verify'
 programs += faulty_plugin

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from command_case import ONNX, SOURCE_ROOT, CommandCase
 
-COMMANDS = ["inspect", "transform", "run", "bench", "verify"]
+COMMANDS = ["inspect", "transform", "run", "bench", "tune", "verify"]
 
 
 def flags_in(help_page):
