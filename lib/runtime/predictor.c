@@ -71,7 +71,10 @@ static nt_status schedule(nt_predictor *p, nt_workspace *ws, nt_fallback *fallba
         return status;
     }
     nt_fallback_begin_round(fallback);
-    return nt_schedule_create(&p->env, fallback, lowered, &p->schedule);
+    nt_schedule *made = NULL;
+    NT_TRY(nt_schedule_create(&p->env, fallback, lowered, &made));
+    p->schedule = made;
+    return NT_OK;
 }
 
 static nt_status recut(nt_predictor *p, nt_workspace *ws)
