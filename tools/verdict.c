@@ -197,7 +197,7 @@ void print_verdict(const job *j, const input_set *inputs, const nt_verify_config
     if (found->failure)
         print_line("  It fails: %s", found->failure);
     if (found->fails_to_compile)
-        print_line("  Unless it is strict, a predictor falls back from that. This one may not.");
+        print_line("  Without --strict, run would fall back from that, and so run another cut.");
     print_differences(found->outputs, found->n_outputs, true);
     if (found->n_fp16_errors > 0)
         print_line("Passing the inputs as float16 adds this, whatever the backend:");

@@ -11,8 +11,9 @@ static nt_status run(nt_verifier *v, nt_arena *arena, nt_predictor *predictor, b
         return NT_ERR_MEMORY;
     for (size_t i = 0; i < nt_predictor_input_count(predictor); i++) {
         const nt_expected *value = nt_name_map_get(&v->values, nt_predictor_input_at(predictor, i)->name);
+        nt_tensor *unrounded = value && is_reference ? nt_name_map_get(&v->unrounded, value->name) : NULL;
         if (value)
-            inputs[n_given++] = (nt_binding){ value->name, value->tensor };
+            inputs[n_given++] = (nt_binding){ value->name, unrounded ? unrounded : value->tensor };
     }
     /* A timeout that suits the backend would stop the reference kernels. */
     const nt_run_options options = { .struct_size = sizeof options,
@@ -102,7 +103,7 @@ nt_status nt_probe_net(nt_verifier *v, const nt_subject *subject, const nt_optio
     bool is_random = subject->random_ops.count > 0;
     nt_slice whole = { .ws = v->ws, .model = subject->cut };
     if (!is_random)
-        whole.outputs = v->subject.lowered->flow.outputs;
+        whole.outputs = subject->lowered->flow.outputs;
     NT_TRY(nt_probe_model(v, &whole, options, probe));
     return is_random && !probe->failure ? nt_probe_ops(v, subject, &subject->ops, NT_SLICE_AS_CUT, probe)
                                         : NT_OK;

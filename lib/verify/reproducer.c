@@ -36,6 +36,7 @@ static nt_status choose_options(reproduction *r, const char *backend)
         NT_TRY(nt_options_set(r->options, info->key, info->default_value));
     }
     NT_TRY(nt_options_set(r->options, "threads", r->v->settings.text[NT_OPTION_THREADS]));
+    NT_TRY(nt_options_set(r->options, "strict_compile", "1"));
     NT_TRY(set_option(r, "backends", backend));
     NT_TRY(set_option(r, "use_costs", "0")); /* so few ops would not pay */
     for (size_t i = 0; i < NT_COUNT_OF(lasting_options); i++) {

@@ -182,7 +182,7 @@ static nt_status judge(const suspects *s, nt_fault *fault, nt_list *culprits)
     return fault->backend ? NT_OK : NT_ERR_MEMORY;
 }
 
-static nt_status add_fault(suspects *s, nt_list *faults, nt_list *blamed, nt_list *rest)
+static nt_status add_fault(suspects *s, nt_list *rest)
 {
     nt_verifier *v = s->v;
     nt_list culprits = { 0 };
@@ -191,31 +191,33 @@ static nt_status add_fault(suspects *s, nt_list *faults, nt_list *blamed, nt_lis
         return NT_ERR_MEMORY;
     NT_TRY(narrow(s));
     NT_TRY(judge(s, fault, &culprits));
-    NT_TRY(nt_list_push(v->kept, faults, fault));
-    for (size_t i = 0; strcmp(fault->backend, NT_HOST_BACKEND) != 0 && i < culprits.count; i++)
-        NT_TRY(nt_list_push(&v->arena, blamed, culprits.items[i]));
+    NT_TRY(nt_list_push(v->kept, &v->faults, fault));
+    bool is_on_cpu = strcmp(fault->backend, NT_HOST_BACKEND) == 0;
+    v->blames_cpu |= is_on_cpu;
+    for (size_t i = 0; !is_on_cpu && i < culprits.count; i++)
+        NT_TRY(nt_list_push(&v->arena, &v->blamed, culprits.items[i]));
     if (v->config.reproducer_dir)
-        NT_TRY(nt_write_reproducer(v, &s->ops, faults->count, fault));
+        NT_TRY(nt_write_reproducer(v, &s->ops, v->faults.count, fault));
     return leave_out(&v->arena, rest, &culprits, rest);
 }
 
 /* Each round goes without the culprits so far, whose results then come from the reference run. */
-nt_status nt_find_faults(nt_verifier *v, nt_list *blamed)
+nt_status nt_find_faults(nt_verifier *v)
 {
-    nt_list faults = { 0 };
     nt_list rest = v->subject.ops;
     for (;;) {
         suspects s = { .v = v, .ops = rest };
         NT_TRY(nt_probe_ops(v, &v->subject, &rest, NT_SLICE_AS_CUT, &s.probe));
-        if (!nt_probe_is_bad(&s.probe) || (faults.count > 0 && s.probe.status == NT_ERR_UNSUPPORTED))
+        bool may_be_refused = rest.count < v->subject.ops.count || !v->result->fails_to_compile;
+        if (!nt_probe_is_bad(&s.probe) || (may_be_refused && s.probe.status == NT_ERR_UNSUPPORTED))
             break;
-        v->result->has_more_faults = faults.count == v->config.max_faults;
+        v->result->has_more_faults = v->faults.count == v->config.max_faults;
         if (v->result->has_more_faults)
             break;
-        NT_TRY(add_fault(&s, &faults, blamed, &rest));
+        NT_TRY(add_fault(&s, &rest));
     }
-    v->result->faults = (const nt_fault *const *)faults.items;
-    v->result->n_faults = faults.count;
+    v->result->faults = (const nt_fault *const *)v->faults.items;
+    v->result->n_faults = v->faults.count;
     return NT_OK;
 }
 

@@ -17,6 +17,7 @@ typedef struct slicer {
     /* It reads only what the net itself is given, so it keeps the net's symbols and bounds. Any other slice
      * has the sizes of this run. */
     bool is_head;
+    bool is_all_shapes; /* its ops only compute with shapes, so on constants they would be folded */
 } slicer;
 
 static void release_workspace(void *ws)
@@ -41,6 +42,18 @@ static void add_folded_ops(slicer *s)
                 s->is_member[writer->index] = true;
         }
     }
+}
+
+static bool computes_only_shapes(const nt_lowered *lowered, const nt_list *ops)
+{
+    for (size_t i = 0; i < ops->count; i++) {
+        const nt_vertex *vertex = ops->items[i];
+        for (size_t k = 0; k < vertex->n_reads; k++) {
+            if (vertex->reads[k] && !nt_edge_value(lowered, vertex->reads[k])->follows_shapes)
+                return false;
+        }
+    }
+    return true;
 }
 
 static nt_status list_reads(slicer *s)
@@ -97,8 +110,11 @@ static nt_status add_port(const slicer *s, nt_list *ports, const char *name, con
     nt_model *model = s->slice->model;
     NT_TRY(nt_model_add_port(model, ports, name));
     nt_net_port *added = ports->items[ports->count - 1];
-    bool is_typed = type && model->format == NT_FORMAT_ONNX;
-    return is_typed ? nt_port_copy(&model->arena, type, &added->port) : NT_OK;
+    if (!type || model->format != NT_FORMAT_ONNX)
+        return NT_OK;
+    NT_TRY(nt_port_copy(&model->arena, type, &added->port));
+    added->port.item = type->item; /* it outlives the model */
+    return NT_OK;
 }
 
 static nt_status copy_hint(const slicer *s, const nt_edge *edge)
@@ -144,14 +160,7 @@ static nt_status add_read(const slicer *s, const nt_edge *edge)
     }
     nt_tensor *tensor = NULL;
     NT_TRY(find_value(s, edge, &tensor));
-    nt_tensor *unrounded =
-        s->mode == NT_SLICE_UNROUNDED ? nt_name_map_get(&s->v->unrounded, edge->name) : NULL;
-    if (unrounded) {
-        NT_TRY(nt_tensor_clone(&s->slice->arena.allocator, &unrounded->view, &tensor));
-        NT_TRY(nt_arena_keep_tensor(&s->slice->arena, tensor));
-        return add_weight(s, edge, tensor);
-    }
-    bool is_shape = value->follows_shapes && tensor->view.count <= MAX_SHAPE_ELEMENTS &&
+    bool is_shape = !s->is_all_shapes && value->follows_shapes && tensor->view.count <= MAX_SHAPE_ELEMENTS &&
                     !nt_dtype_is_container(tensor->view.dtype);
     return is_shape ? add_weight(s, edge, tensor) : add_input(s, edge);
 }
@@ -236,6 +245,7 @@ nt_status nt_slice_build(nt_verifier *v, const nt_subject *subject, const nt_lis
         return NT_ERR_MEMORY;
     for (size_t i = 0; i < ops->count; i++)
         s.is_member[((const nt_vertex *)ops->items[i])->index] = true;
+    s.is_all_shapes = computes_only_shapes(subject->lowered, ops);
     add_folded_ops(&s);
     NT_TRY(list_reads(&s));
 

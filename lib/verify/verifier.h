@@ -27,12 +27,16 @@ typedef struct nt_verifier {
     nt_workspace *ws;
     nt_verify_config config;
     nt_settings settings;
+    nt_options *for_net;
     nt_options *for_slices;
     nt_options *on_reference;
 
     nt_subject subject;
     nt_name_map values;    /* of nt_expected: the inputs, and all that the reference kernels made of them */
     nt_name_map unrounded; /* of nt_tensor: by a value that went through float16, what it was before */
+    nt_list faults;        /* of nt_fault, in the result's arena */
+    nt_list blamed;        /* of nt_vertex: the ops to block */
+    bool blames_cpu;
     nt_verification *result;
 } nt_verifier;
 
@@ -108,8 +112,8 @@ nt_status nt_probe_net(nt_verifier *v, const nt_subject *subject, const nt_optio
 nt_status nt_take_input(nt_verifier *v, const nt_edge *edge, nt_tensor *tensor);
 nt_status nt_probe_fp16(nt_verifier *v, nt_probe *probe);
 
-/* search.c. It sets the result's faults, and lists the ops to block as nt_vertex. */
-nt_status nt_find_faults(nt_verifier *v, nt_list *blamed);
+/* search.c. It adds those of the subject to the verifier's and the result's. */
+nt_status nt_find_faults(nt_verifier *v);
 
 /* "3,5-9" for a list of nt_vertex, in the result's arena. */
 nt_status nt_format_positions(nt_verifier *v, const nt_list *ops, const char **text);

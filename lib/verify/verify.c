@@ -1,6 +1,7 @@
 /* nt_verify, step by step. */
 #include <math.h>
 
+#include "backend/open.h"
 #include "base/context.h"
 #include "base/progress.h"
 #include "ir/blocklist.h"
@@ -34,13 +35,18 @@ nt_status nt_copy_options(nt_verifier *v, const nt_options *from, nt_options **o
     return NT_OK;
 }
 
-/* Slices leave nothing in the caller's folders, and need nothing from them. */
+/* After a fallback, another cut would be verified. The demands were for the transform to check.
+ * Slices leave nothing in the caller's folders, and need nothing from them. */
 static nt_status make_options(nt_verifier *v)
 {
     NT_TRY(nt_settings_resolve(v->ctx, v->config.options, &v->arena, &v->settings));
     if (v->settings.number[NT_OPTION_REFERENCE])
         return nt_fail(NT_ERR_ARGUMENT, "with the option reference=1 there is nothing to compare");
-    NT_TRY(nt_copy_options(v, v->config.options, &v->for_slices));
+    NT_TRY(nt_copy_options(v, v->config.options, &v->for_net));
+    NT_TRY(nt_options_set(v->for_net, "strict_compile", "1"));
+    NT_TRY(nt_options_set(v->for_net, "required_backends", ""));
+    NT_TRY(nt_options_set(v->for_net, "min_offload_percent", "0"));
+    NT_TRY(nt_copy_options(v, v->for_net, &v->for_slices));
     NT_TRY(nt_options_set(v->for_slices, "program_cache_dir", ""));
     NT_TRY(nt_options_set(v->for_slices, "program_cache_mode", "auto"));
     NT_TRY(nt_options_set(v->for_slices, "debug_dir", ""));
@@ -48,6 +54,19 @@ static nt_status make_options(nt_verifier *v)
     NT_TRY(nt_options_set(v->for_slices, "min_offload_percent", "0"));
     NT_TRY(nt_copy_options(v, v->for_slices, &v->on_reference));
     return nt_options_set(v->on_reference, "reference", "1");
+}
+
+/* A device that is absent or can't start is no op's fault. */
+static nt_status open_backends(nt_verifier *v)
+{
+    const nt_env env = { .ctx = v->ctx, .settings = v->settings };
+    for (size_t i = 0; i < v->subject.ops.count; i++) {
+        const nt_backend *backend = NULL;
+        const nt_vertex *vertex = v->subject.ops.items[i];
+        NT_TRY(nt_backend_find(v->ctx, nt_backend_of_op(vertex->op), &backend));
+        NT_TRY(nt_backend_open(&env, backend));
+    }
+    return NT_OK;
 }
 
 static nt_status take_inputs(nt_verifier *v, const nt_binding *inputs, size_t count)
@@ -100,7 +119,7 @@ static nt_status list_outputs(nt_verifier *v, const nt_probe *probe, const nt_di
     return NT_OK;
 }
 
-/* A real transform, as blocking an op may change the whole cut. */
+/* A real transform, as blocking an op may change the whole cut. That cut becomes the subject. */
 static nt_status try_blocklist(nt_verifier *v)
 {
     nt_blocklist *blocklist = NULL;
@@ -114,10 +133,9 @@ static nt_status try_blocklist(nt_verifier *v)
     NT_TRY(nt_arena_keep_model(&v->arena, net.model));
     if (status != NT_OK) /* as when the options demand a single partition */
         return nt_ends_verification(status) ? status : NT_OK;
-    nt_subject subject;
     nt_probe probe;
-    NT_TRY(nt_subject_open(v, net.model, &subject));
-    NT_TRY(nt_probe_net(v, &subject, v->for_slices, &probe));
+    NT_TRY(nt_subject_open(v, net.model, &v->subject));
+    NT_TRY(nt_probe_net(v, &v->subject, v->for_slices, &probe));
     v->result->passes_blocked = !nt_probe_is_bad(&probe);
     return NT_OK;
 }
@@ -129,7 +147,7 @@ static nt_status compare(nt_verifier *v)
     NT_TRY(nt_record_reference(v));
     NT_TRY(nt_probe_fp16(v, &probe));
     NT_TRY(list_outputs(v, &probe, &result->fp16_errors, &result->n_fp16_errors));
-    NT_TRY(nt_probe_net(v, &v->subject, v->config.options, &probe));
+    NT_TRY(nt_probe_net(v, &v->subject, v->for_net, &probe));
     result->passed = !nt_probe_is_bad(&probe);
     result->failure = probe.failure;
     result->fails_to_compile = probe.fails_to_compile;
@@ -138,18 +156,33 @@ static nt_status compare(nt_verifier *v)
     return list_outputs(v, &probe, &result->outputs, &result->n_outputs);
 }
 
+/* A cut that is still wrong may have faults of its own, so it is searched in turn. But a blocked call of a
+ * function is inlined, and then has values that the reference run lacks. */
+static nt_status search(nt_verifier *v)
+{
+    const nt_verification *result = v->result;
+    for (;;) {
+        size_t n_blamed = v->blamed.count;
+        const nt_model *searched = v->subject.cut;
+        NT_TRY(nt_find_faults(v));
+        if (v->blamed.count == n_blamed)
+            return NT_OK;
+        NT_TRY(nt_format_positions(v, &v->blamed, &v->result->blocked));
+        NT_TRY(try_blocklist(v));
+        if (result->passes_blocked || result->has_more_faults || v->blames_cpu ||
+            v->subject.cut == searched || searched->functions.count > 0)
+            return NT_OK;
+    }
+}
+
 static nt_status verify(nt_verifier *v, nt_model *cut, const nt_binding *inputs, size_t n_inputs)
 {
     NT_TRY(make_options(v));
     NT_TRY(nt_subject_open(v, cut, &v->subject));
     NT_TRY(take_inputs(v, inputs, n_inputs));
+    NT_TRY(open_backends(v));
     NT_TRY(compare(v));
-    if (v->result->passed || v->config.flags & NT_VERIFY_NO_SEARCH)
-        return NT_OK;
-    nt_list blamed = { 0 };
-    NT_TRY(nt_find_faults(v, &blamed));
-    NT_TRY(nt_format_positions(v, &blamed, &v->result->blocked));
-    return blamed.count > 0 ? try_blocklist(v) : NT_OK;
+    return v->result->passed || v->config.flags & NT_VERIFY_NO_SEARCH ? NT_OK : search(v);
 }
 
 static bool is_tolerance(double number)

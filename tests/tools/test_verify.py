@@ -150,7 +150,7 @@ class Verify(CommandCase):
 
     def test_the_blocklist_adds_to_the_users(self) -> None:
         for net in self.write_chain():
-            found = self.find(*net, *card("wrong=3+9"), "--block", "3")
+            found = self.find(*net, *card("wrong=3+9"), "--block", "3", "--require", "faulty")
             self.assertEqual((found["block"], found["passes_blocked"]), ("9", True))
 
     def test_a_saved_cut_is_verified_as_saved_or_cut_afresh(self) -> None:
@@ -196,6 +196,18 @@ class Verify(CommandCase):
         ops = [Op("Shape", ["x"], ["s"]), Op("Relu", ["x"], ["a"]), Op("Reshape", ["a", "s"], ["y"])]
         net = self.write_nets(ops)[0]
         self.assertEqual(places(self.find(*net, *card("wrong=Reshape"), "--bound", "n=4")), [[2]])
+
+    def test_a_wrong_op_on_shapes_is_found_alone_and_after_another_fault(self) -> None:
+        ops = [
+            Op("Relu", ["x"], ["a"]),
+            Op("Shape", ["a"], ["s"]),
+            Op("Abs", ["s"], ["t"]),
+            Op("Cast", ["t"], ["u"], {"to": 1}),
+            Op("ReduceMax", ["u"], ["most"]),
+            Op("Add", ["a", "most"], ["y"]),
+        ]
+        found = self.find(*self.write_nets(ops)[0], *card("wrong=0+2"), "--bound", "n=4")
+        self.assertEqual((places(found), found["passes_blocked"]), ([[0], [2]], True))
 
     def test_a_reproducer_replaces_an_earlier_one_with_more_inputs(self) -> None:
         for flaw in ("wrong=Sub", "wrong=Tanh"):

@@ -58,6 +58,24 @@ START_TEST(a_failure_that_does_not_come_again_blames_no_op)
 }
 END_TEST
 
+static nt_status fail_to_open(test_backend *self, nt_host *host)
+{
+    (void)self;
+    return nt_host_fail(host, NT_ERR_BACKEND, "no card");
+}
+
+START_TEST(a_device_that_does_not_start_gives_no_verdict)
+{
+    test_backend backend = { .on_open = fail_to_open };
+    nt_binding input;
+    fixture *f = begin(0, &backend, &input);
+    transform(f);
+    nt_verification *found = NULL;
+    assert_fails(nt_verify(f->ws, f->net, &input, 1, NULL, &found), NT_ERR_BACKEND, "no card");
+    fixture_end(f);
+}
+END_TEST
+
 static bool stop_at_third_run(void *user, const char *phase, uint64_t done, uint64_t total)
 {
     (void)user;
@@ -143,6 +161,7 @@ Suite *test_suite(void)
     TCase *tests = NULL;
     Suite *suite = suite_with_case("verify", &tests);
     tcase_add_loop_test(tests, a_failure_that_does_not_come_again_blames_no_op, 0, 2);
+    tcase_add_test(tests, a_device_that_does_not_start_gives_no_verdict);
     tcase_add_test(tests, it_can_be_cancelled);
     tcase_add_test(tests, bad_arguments_give_no_verdict);
     tcase_add_loop_test(tests, any_allocation_may_fail, 0, 2);
