@@ -245,3 +245,9 @@ const char *nt_report_warning_at(const nt_report *report, size_t index)
 {
     return index < nt_report_warning_count(report) ? report->warnings.items[index] : NULL;
 }
+
+void nt_report_free_text(const nt_report *report, char *text)
+{
+    if (report)
+        nt_free(&report->arena.allocator, text);
+}

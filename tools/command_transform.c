@@ -6,22 +6,23 @@
 #include "inputs.h"
 #include "json.h"
 #include "tally.h"
+#include "work_summary.h"
 
 /* The account stays short however large the net is; the JSON has everything. */
 enum {
-    MAX_SHOWN_PARTITIONS = 8,
-    MAX_SHOWN_HOST_GROUPS = 12,
+    MAX_SHOWN_PARTITIONS = 6,
+    MAX_SHOWN_HOST_GROUPS = 8,
+    MAX_SHOWN_LATER_GROUPS = 4,
     MAX_SHOWN_RANGES = 6
 };
 
-/* Ops belong together if they share a partition, are both folded, or are of one type and stay on the host for
- * one reason. */
+/* An op `b` belongs with `a` if they have one place, and then one type and reason, or else one partition. */
 static bool belong_together(const nt_placement *a, const nt_placement *b)
 {
     if (a->place != b->place)
         return false;
-    if (a->place == NT_PLACE_HOST)
-        return strcmp(a->type, b->type) == 0 && strcmp(a->reason, b->reason) == 0;
+    if (a->reason)
+        return b->reason && strcmp(a->type, b->type) == 0 && strcmp(a->reason, b->reason) == 0;
     return a->place == NT_PLACE_FOLDED || a->partition == b->partition;
 }
 
@@ -92,6 +93,8 @@ static void print_partition(const nt_report *report, size_t index)
 
     add_types(&value, report, &like);
     print_detail("ops", &value);
+    text_add_partition_work(&value, report, partition);
+    print_detail("work", &value);
     text_add_names(&value, partition->inputs, partition->n_inputs);
     print_detail("inputs", &value);
     text_add_names(&value, partition->outputs, partition->n_outputs);
@@ -110,13 +113,14 @@ static void print_partitions(const nt_report *report)
 }
 
 /* Each entry's item is one placement of its group. */
-static tally group_host_ops(const nt_report *report)
+static tally group_by_reason(const nt_report *report, nt_place place, size_t *n_ops)
 {
     tally groups = { 0 };
     for (size_t i = 0; i < nt_report_op_count(report); i++) {
         const nt_placement *op = nt_report_op_at(report, i);
-        if (op->place != NT_PLACE_HOST)
+        if (op->place != place || !op->reason)
             continue;
+        ++*n_ops;
         text key = { 0 };
         text_add(&key, "%s\n%s", op->type, op->reason);
         tally_entry *group = tally_entry_for(&groups, text_get(&key));
@@ -128,14 +132,16 @@ static tally group_host_ops(const nt_report *report)
     return groups;
 }
 
-static void print_host_ops(const nt_report *report, size_t count)
+static void print_reasons(const nt_report *report, nt_place place, const char *heading, size_t most_groups)
 {
-    print_gap();
-    print_line("On the host: %zu op%s", count, plural(count));
-
-    tally groups = group_host_ops(report);
+    size_t count = 0;
+    tally groups = group_by_reason(report, place, &count);
+    if (count > 0) {
+        print_gap();
+        print_line("%s: %zu op%s", heading, count, plural(count));
+    }
     const tally_entry *group = tally_first(&groups);
-    for (size_t shown = 0; group && shown < MAX_SHOWN_HOST_GROUPS; shown++, group = tally_next(group)) {
+    for (size_t shown = 0; group && shown < most_groups; shown++, group = tally_next(group)) {
         const nt_placement *op = group->item;
         text positions = { 0 };
         add_positions(&positions, report, op);
@@ -191,10 +197,12 @@ static void print_cut(const job *j, const char *saved_path, const char *cache_di
     print_line("Cut %zu op%s in %.1f ms: %zu in %zu partition%s, %zu on the host, %zu folded", n_ops,
                plural(n_ops), j->transform_ms, n_ops - n_host - n_folded, n_partitions, plural(n_partitions),
                n_host, n_folded);
+    print_work(report);
 
     print_partitions(report);
-    if (n_host > 0)
-        print_host_ops(report, n_host);
+    print_reasons(report, NT_PLACE_PARTITION, "On a later backend", MAX_SHOWN_LATER_GROUPS);
+    print_reasons(report, NT_PLACE_HOST, "On the host", MAX_SHOWN_HOST_GROUPS);
+    print_blockers(report);
     if (n_folded > 0)
         print_folded_ops(report, n_folded);
     if (n_host > 0)
@@ -202,6 +210,10 @@ static void print_cut(const job *j, const char *saved_path, const char *cache_di
     if (*cache_dir) {
         print_gap();
         print_line("Compiled into %s", cache_dir);
+    }
+    if (arguments_have(j->args, FLAG_DOT)) {
+        print_gap();
+        print_line("Drawn for Graphviz in %s", arguments_get(j->args, FLAG_DOT));
     }
     if (saved_path)
         print_saved(j, saved_path);
@@ -211,45 +223,16 @@ static void print_cut(const job *j, const char *saved_path, const char *cache_di
     }
 }
 
-static void json_partition(json *out, const nt_partition *partition)
+static outcome print_cut_as_json(const job *j, const char *saved_path, const char *cache_dir)
 {
-    json_begin_object(out, NULL);
-    json_string(out, "backend", partition->backend);
-    json_ints(out, "ops", partition->ops, partition->n_ops);
-    json_strings(out, "inputs", partition->inputs, partition->n_inputs);
-    json_strings(out, "outputs", partition->outputs, partition->n_outputs);
-    json_end_object(out);
-}
-
-static void json_host_op(json *out, const nt_placement *op)
-{
-    json_begin_object(out, NULL);
-    json_int(out, "net_pos", op->net_pos);
-    json_string(out, "type", op->type);
-    json_string(out, "name", op->name);
-    json_string(out, "reason", op->reason);
-    json_end_object(out);
-}
-
-static void print_cut_as_json(const job *j, const char *saved_path, const char *cache_dir)
-{
-    json out = json_start();
-    json_count(&out, "ops", nt_report_op_count(j->report));
+    char *report = NULL;
+    if (check(nt_report_to_json(j->report, &report)) != OUTCOME_DONE)
+        return OUTCOME_FAILED;
+    json out = json_start_from(report);
+    nt_report_free_text(j->report, report);
     json_milliseconds(&out, "transform_ms", j->transform_ms);
-
-    json_begin_array(&out, "partitions");
-    for (size_t i = 0; i < nt_report_partition_count(j->report); i++)
-        json_partition(&out, nt_report_partition_at(j->report, i));
-    json_end_array(&out);
-
-    json_begin_array(&out, "host_ops");
-    for (size_t i = 0; i < nt_report_op_count(j->report); i++) {
-        const nt_placement *op = nt_report_op_at(j->report, i);
-        if (op->place != NT_PLACE_PARTITION)
-            json_host_op(&out, op);
-    }
-    json_end_array(&out);
-
+    if (arguments_have(j->args, FLAG_DOT))
+        json_string(&out, "dot_file", arguments_get(j->args, FLAG_DOT));
     if (saved_path)
         json_string(&out, "file", saved_path);
     if (arguments_have(j->args, FLAG_EXPORT_ONNX))
@@ -257,6 +240,7 @@ static void print_cut_as_json(const job *j, const char *saved_path, const char *
     if (*cache_dir)
         json_string(&out, "cache_dir", cache_dir);
     json_finish(&out);
+    return OUTCOME_DONE;
 }
 
 static bool is_same_file(const char *a, const char *b)
@@ -267,16 +251,22 @@ static bool is_same_file(const char *a, const char *b)
            first.st_ino == second.st_ino;
 }
 
-static outcome check_export_path(const job *j, const char *path)
+static bool is_same_path(const char *a, const char *b)
 {
-    const char *init = arguments_get(j->args, FLAG_INIT);
-    const char *cut = arguments_get(j->args, FLAG_OUTPUT);
-    if (is_same_file(path, j->args->model) || (init && is_same_file(path, init))) {
-        complain("%s is a file of the model: exporting there would lose it", path);
+    return a && b && (strcmp(a, b) == 0 || is_same_file(a, b));
+}
+
+/* `what` is written to the flag's file, as in "the export". */
+static outcome check_extra_path(const job *j, flag_id id, const char *what, const char *doing)
+{
+    const char *path = arguments_get(j->args, id);
+    if (is_same_path(path, j->args->model) || is_same_path(path, arguments_get(j->args, FLAG_INIT))) {
+        complain("%s is a file of the model: %s there would lose it", path, doing);
         return OUTCOME_FAILED;
     }
-    if (cut && (strcmp(path, cut) == 0 || is_same_file(path, cut))) {
-        complain("%s can't hold both the cut and the export", path);
+    bool is_export = id != FLAG_EXPORT_ONNX && is_same_path(path, arguments_get(j->args, FLAG_EXPORT_ONNX));
+    if (is_export || is_same_path(path, arguments_get(j->args, FLAG_OUTPUT))) {
+        complain("%s can't hold both the %s and %s", path, is_export ? "export" : "cut", what);
         return OUTCOME_FAILED;
     }
     return OUTCOME_DONE;
@@ -291,7 +281,9 @@ static outcome transform(job *j)
         return OUTCOME_FAILED;
     }
     const char *onnx_path = arguments_get(j->args, FLAG_EXPORT_ONNX);
-    if (onnx_path && check_export_path(j, onnx_path) != OUTCOME_DONE)
+    const char *dot_path = arguments_get(j->args, FLAG_DOT);
+    if (check_extra_path(j, FLAG_EXPORT_ONNX, "the export", "exporting") != OUTCOME_DONE ||
+        check_extra_path(j, FLAG_DOT, "the picture", "drawing") != OUTCOME_DONE)
         return OUTCOME_FAILED;
 
     char cache_dir[CACHE_DIR_SIZE];
@@ -305,13 +297,14 @@ static outcome transform(job *j)
         return OUTCOME_FAILED;
     if (onnx_path && check(nt_net_export_onnx(j->ws, j->net, NULL, j->options, onnx_path)) != OUTCOME_DONE)
         return OUTCOME_FAILED;
+    if (dot_path && check(nt_report_save_dot(j->report, dot_path)) != OUTCOME_DONE)
+        return OUTCOME_FAILED;
     if (path && check(nt_net_save(j->ws, j->net, path, NULL)) != OUTCOME_DONE)
         return OUTCOME_FAILED;
 
     if (job_wants_json(j))
-        print_cut_as_json(j, path, cache_dir);
-    else
-        print_cut(j, path, cache_dir);
+        return print_cut_as_json(j, path, cache_dir);
+    print_cut(j, path, cache_dir);
     return OUTCOME_DONE;
 }
 
@@ -322,7 +315,7 @@ const command transform_command = {
         "Cuts out the ops that each backend supports and fuses them into Onnxifi ops. It shows the "
         "partitions, and why each other op stays on the host. It writes nothing unless a flag asks for it.",
     .examples = "  nettransform transform model.onnx\n"
-                "  nettransform transform model.onnx --block-op Sigmoid,Tanh -o cut.onnx\n"
+                "  nettransform transform model.onnx --block-op Sigmoid,Tanh -o cut.onnx --dot cut.dot\n"
                 "  nettransform transform net.pb --init init.pb --shape data:32,3,224,224 \\\n"
                 "      --max-batch 32 -o cut.pb\n"
                 "  nettransform transform net.pb --init init.pb --shape data:batch,3,224,224 \\\n"

@@ -26,6 +26,10 @@ const flag flags[FLAG_COUNT] = {
         .name = "--export-onnx", .value = "FILE", .group = GROUP_SAVE,
         .help = "Write the whole net and its weights as a standard ONNX model, with no cut.",
     },
+    [FLAG_DOT] = {
+        .name = "--dot", .value = "FILE", .group = GROUP_SAVE,
+        .help = "Draw the cut for Graphviz: dot -Tsvg FILE -o cut.svg",
+    },
     [FLAG_COMPILE] = {
         .name = "--compile", .group = GROUP_SAVE,
         .help = "Compile the partitions into --cache-dir, and run nothing.",

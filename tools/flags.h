@@ -28,6 +28,7 @@ typedef enum flag_id {
     FLAG_INPUT_DIR,
     FLAG_OUTPUT,
     FLAG_EXPORT_ONNX,
+    FLAG_DOT,
     FLAG_COMPILE,
     FLAG_COMPILE_FOR,
     FLAG_OUTPUT_DIR,

@@ -92,6 +92,12 @@ json json_start_on(FILE *stream)
     return j;
 }
 
+json json_start_from(const char *object)
+{
+    fwrite(object, 1, strlen(object) - strlen("}"), stdout);
+    return (json){ .needs_comma = true };
+}
+
 void json_finish(json *j)
 {
     json_end_object(j);

@@ -15,6 +15,9 @@ json json_start(void);
 json json_start_on(FILE *stream);
 void json_finish(json *j);
 
+/* Starts with the members of `object`, which has some. */
+json json_start_from(const char *object);
+
 void json_begin_object(json *j, const char *key);
 void json_end_object(json *j);
 void json_begin_array(json *j, const char *key);

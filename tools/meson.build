@@ -39,6 +39,7 @@ nettransform_command = executable(
     'verdict.c',
     'warnings.c',
     'whole_file.c',
+    'work_summary.c',
   ),
   dependencies: [nettransform_dep, m_dep, uthash_dep],
   install: true,

@@ -58,9 +58,8 @@ typedef struct nt_blocker {
 typedef struct nt_report_totals {
     size_t struct_size;
     double flops;
-    double
-        offloaded_share;   /* of the FLOPs, those in partitions: from 0 to 1. Of the ops, if there are none */
-    double boundary_bytes; /* in and out of all partitions */
+    double offloaded_share; /* of the FLOPs, or with none of the ops: those in partitions, from 0 to 1 */
+    double boundary_bytes;  /* in and out of all partitions */
     bool is_guess; /* a size has no bound and counts as 1, a shape is unknown, or a loop counts once */
 } nt_report_totals;
 
@@ -84,6 +83,15 @@ NT_API size_t nt_report_warning_count(const nt_report *report);
 NT_API const char *nt_report_warning_at(const nt_report *report, size_t index);
 
 NT_API const nt_report_totals *nt_report_get_totals(const nt_report *report);
+
+/* The report as a JSON object, or as a Graphviz picture; see docs/report.md. The text is UTF-8, and is the
+ * caller's to free, with nt_report_free_text and while the report lives. Safe from any thread. */
+NT_API nt_status nt_report_to_json(const nt_report *report, char **text);
+NT_API nt_status nt_report_to_dot(const nt_report *report, char **text);
+NT_API void nt_report_free_text(const nt_report *report, char *text);
+
+/* Writes the picture to a file, whole or not at all. */
+NT_API nt_status nt_report_save_dot(const nt_report *report, const char *path);
 
 #ifdef __cplusplus
 }

@@ -9,6 +9,7 @@ test_programs += {
   'placement': files('test_placement.c'),
   'random_cuts': files('test_random_cuts.c'),
   'several_backends': files('test_several_backends.c'),
+  'pass_report': files('test_report.c'),
   'shapes': files('test_shapes.c'),
   'split_sparse': files('test_split_sparse.c'),
   'traffic': files('test_traffic.c'),

@@ -42,6 +42,7 @@ endif
 
 command_suites = ['usage', 'inspect', 'transform', 'run', 'bench', 'bad_input', 'caffe2_habits']
 command_suites += 'check_backend'
+command_suites += 'report'
 command_suites += ['profile', 'progress']
 programs = [nettransform_command]
 program_paths = {'NETTRANSFORM': nettransform_command.full_path()}

@@ -18,7 +18,8 @@ class Transform(CommandCase):
             self.assertEqual(report["ops"], 4)
             self.assertGreater(report["transform_ms"], 0)
             first, second = report["partitions"]
-            self.assertEqual(first, {"backend": "cpu", "ops": [0], "inputs": ["x"], "outputs": ["dense"]})
+            boundary = {"inputs": ["x"], "outputs": ["dense"], "input_bytes": 24, "output_bytes": 16}
+            self.assertEqual(first, {"backend": "cpu", "ops": [0], "flops": 2 * 2 * 3 * 2, **boundary})
             self.assertEqual((sorted(second["inputs"]), second["outputs"]), (["bent", "dense"], ["y"]))
             (host_op,) = report["host_ops"]
             self.assertEqual((host_op["net_pos"], host_op["type"]), (1, "Tanh"))
