@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "backend/registry.h"
 #include "eval/work.h"
 #include "ir/free_names.h"
 
@@ -143,8 +144,10 @@ static void add_up(nt_report *report)
         const nt_placement *op = &report->ops[i];
         totals->flops += op->flops;
         n_running += op->place != NT_PLACE_FOLDED;
-        if (op->place == NT_PLACE_PARTITION) {
-            report->partitions[op->partition].flops += op->flops;
+        if (op->place != NT_PLACE_PARTITION)
+            continue;
+        report->partitions[op->partition].flops += op->flops;
+        if (strcmp(report->partitions[op->partition].backend, NT_HOST_BACKEND) != 0) {
             offloaded_flops += op->flops;
             n_offloaded++;
         }

@@ -30,11 +30,17 @@ typedef struct ranking {
     size_t n_partitions;
 } ranking;
 
+/* A predictor knows only the cut that it runs. */
+static const nt_backend *taker_of(const nt_scope *scope, size_t index)
+{
+    return scope->takers ? scope->takers[index] : scope->decisions[index].backend;
+}
+
 /* Whether the backend of that priority could have had the op, and neither it nor an earlier one took it. */
 static bool is_refused(const ranking *r, const nt_scope *scope, size_t index, size_t priority)
 {
     const nt_lowered_op *op = &scope->lowered->ops[index];
-    return nt_priority_of(r->rw, scope->takers[index]) > priority && op->state != NT_OP_FOLDED &&
+    return nt_priority_of(r->rw, taker_of(scope, index)) > priority && op->state != NT_OP_FOLDED &&
            !op->host_only && !op->vertex->op->detail->is_pinned;
 }
 
@@ -55,7 +61,7 @@ static nt_status list_candidates(ranking *r)
     for (size_t s = 0; s < r->rw->scopes.count; s++) {
         const nt_scope *scope = r->rw->scopes.items[s];
         r->n_ops += scope->lowered->flow.n_vertices;
-        for (size_t i = 0; scope->takers && i < scope->lowered->flow.n_vertices; i++) {
+        for (size_t i = 0; i < scope->lowered->flow.n_vertices; i++) {
             if (is_refused(r, scope, i, 0))
                 NT_TRY(note_refusal(r, scope->lowered->flow.vertices[i].op->type));
         }
@@ -70,7 +76,7 @@ static nt_status try_support(const ranking *r, size_t priority, nt_blocker *tria
         const nt_scope *scope = r->rw->scopes.items[s];
         const nt_lowered *lowered = scope->lowered;
         for (size_t i = 0; i < lowered->flow.n_vertices; i++) {
-            r->trial[i].backend = scope->takers[i];
+            r->trial[i].backend = taker_of(scope, i);
             if (!trial->type || !is_refused(r, scope, i, priority) ||
                 strcmp(lowered->flow.vertices[i].op->type, trial->type) != 0)
                 continue;

@@ -145,6 +145,8 @@ nt_status nt_report_to_json(const nt_report *report, char **text)
         nt_write(&w, i > 0 ? ", " : "");
         write_blocker(&w, &report->blockers[i]);
     }
-    nt_write(&w, "]}");
+    nt_write(&w, "]");
+    write_names(&w, "warnings", (const char *const *)report->warnings.items, report->warnings.count);
+    nt_write(&w, "}");
     return nt_writing_finish(&w, text);
 }

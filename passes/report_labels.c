@@ -303,10 +303,13 @@ void nt_label_title(nt_writing *w, const nt_report *report, size_t n_hidden_link
 {
     nt_write(w, "<<b>");
     write_count(w, report->n_partitions, "partition");
-    nt_write(w, ", with ");
-    write_share(w, report->totals.offloaded_share);
-    nt_write(w, " of ");
+    nt_write(w, ", ");
     nt_label_amount(w, report->totals.flops, "FLOP");
+    if (report->totals.offloaded_share > 0) {
+        nt_write(w, ", ");
+        write_share(w, report->totals.offloaded_share);
+        nt_write(w, " offloaded");
+    }
     nt_write(w, "</b>");
     write_blockers(w, report);
     if (report->totals.is_guess)

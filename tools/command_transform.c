@@ -315,7 +315,8 @@ const command transform_command = {
         "Cuts out the ops that each backend supports and fuses them into Onnxifi ops. It shows the "
         "partitions, and why each other op stays on the host. It writes nothing unless a flag asks for it.",
     .examples = "  nettransform transform model.onnx\n"
-                "  nettransform transform model.onnx --block-op Sigmoid,Tanh -o cut.onnx --dot cut.dot\n"
+                "  nettransform transform model.onnx --block-op Sigmoid,Tanh -o cut.onnx\n"
+                "  nettransform transform model.onnx --backend acme --dot cut.dot\n"
                 "  nettransform transform net.pb --init init.pb --shape data:32,3,224,224 \\\n"
                 "      --max-batch 32 -o cut.pb\n"
                 "  nettransform transform net.pb --init init.pb --shape data:batch,3,224,224 \\\n"

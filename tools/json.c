@@ -94,8 +94,10 @@ json json_start_on(FILE *stream)
 
 json json_start_from(const char *object)
 {
-    fwrite(object, 1, strlen(object) - strlen("}"), stdout);
-    return (json){ .needs_comma = true };
+    json j = json_start();
+    fwrite(object + strlen("{"), 1, strlen(object) - strlen("{}"), j.stream);
+    j.needs_comma = true;
+    return j;
 }
 
 void json_finish(json *j)

@@ -58,7 +58,7 @@ typedef struct nt_blocker {
 typedef struct nt_report_totals {
     size_t struct_size;
     double flops;
-    double offloaded_share; /* of the FLOPs, or with none of the ops: those in partitions, from 0 to 1 */
+    double offloaded_share; /* 0 to 1: of the FLOPs, or else the ops, on backends other than "cpu" */
     double boundary_bytes;  /* in and out of all partitions */
     bool is_guess; /* a size has no bound and counts as 1, a shape is unknown, or a loop counts once */
 } nt_report_totals;

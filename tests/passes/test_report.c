@@ -78,7 +78,8 @@ END_TEST
 START_TEST(sizes_are_at_their_bounds_or_else_one)
 {
     int batch = _i == 0 ? 1 : 16;
-    fixture *f = fixture_begin(NT_FORMAT_ONNX);
+    test_backend backend = { 0 };
+    fixture *f = fixture_begin_with(NT_FORMAT_ONNX, &backend);
     if (batch > 1)
         set_option(f, "max_batch_size", "16");
     add_input(f, "x", "batch,3");

@@ -30,7 +30,7 @@ class Report(CommandCase):
         words = ["transform", *ONNX, "--bound", "n=10", "--block-op", "Tanh"]
         report = self.json(*words)
         self.assertEqual((report["flops"], report["is_guess"]), (120 + 3 * 20, False))
-        self.assertAlmostEqual(report["offloaded_share"], 160 / 180, places=5)
+        self.assertEqual(report["offloaded_share"], 0)  # cpu is the host's own backend
         self.assertEqual(report["boundary_bytes"], 120 + 4 * 80)
         places = [(op["type"], op["partition"], op["flops"]) for op in report["partition_ops"]]
         self.assertEqual(places, [("Gemm", 0, 120), ("Relu", 1, 20), ("Sub", 1, 20)])
