@@ -220,11 +220,14 @@ static void discard(const search *s, candidate *c)
 tune_status tune_search(const tune_bench *bench, tune_result *result)
 {
     *result = (tune_result){ .is_blocked = result->is_blocked };
+    bool *is_moved = calloc(bench->n_ops + 1, sizeof *is_moved);
+    size_t *first_partition_of = calloc(bench->n_ops + 1, sizeof *first_partition_of);
+    size_t *batch_of = calloc(bench->n_ops + 1, sizeof *batch_of);
     search s = { .bench = bench,
                  .result = result,
-                 .is_moved = calloc(bench->n_ops + 1, sizeof(bool)),
-                 .first_partition_of = calloc(bench->n_ops + 1, sizeof(size_t)),
-                 .batch_of = calloc(bench->n_ops + 1, sizeof(size_t)) };
+                 .is_moved = is_moved,
+                 .first_partition_of = first_partition_of,
+                 .batch_of = batch_of };
     tune_status status = TUNE_OUT_OF_MEMORY;
     if (s.is_moved && s.first_partition_of && s.batch_of && make_room(bench, &s.best) &&
         make_room(bench, &s.rival)) {
@@ -235,8 +238,8 @@ tune_status tune_search(const tune_bench *bench, tune_result *result)
     }
     discard(&s, &s.best);
     discard(&s, &s.rival);
-    free(s.is_moved);
-    free(s.first_partition_of);
-    free(s.batch_of);
+    free(is_moved);
+    free(first_partition_of);
+    free(batch_of);
     return status;
 }
