@@ -69,8 +69,8 @@ nt_status nt_probe_model(nt_verifier *v, const nt_slice *what, const nt_options 
     nt_arena arena;
     nt_arena_init(&arena, &v->arena.allocator);
     nt_binding *outputs = NULL;
-    *probe = (nt_probe){ .status = nt_run_model(v, &arena, what, options, &outputs) };
-    nt_status status = probe->status;
+    nt_status status = nt_run_model(v, &arena, what, options, &outputs);
+    *probe = (nt_probe){ .status = status };
     if (status == NT_OK) {
         status = compare_outputs(v, &what->outputs, outputs, options == v->on_reference, probe);
     } else if (!nt_ends_verification(status)) {
