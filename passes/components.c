@@ -81,10 +81,19 @@ nt_status nt_find_components(nt_arena *arena, const nt_flow *flow, const nt_list
     size_t count = flow->n_vertices;
     found->order = nt_arena_alloc(arena, count, sizeof(nt_vertex *));
     found->component_of = nt_arena_alloc(arena, count, sizeof(size_t));
+    if (!found->order || !found->component_of)
+        return NT_ERR_MEMORY;
+    if (claims->count == 0) {
+        for (size_t i = 0; i < count; i++) {
+            found->order[i] = &flow->vertices[i];
+            found->component_of[i] = i;
+        }
+        return NT_OK;
+    }
     search s = { .found = found,
                  .visits = nt_arena_alloc(arena, count, sizeof(visit)),
                  .stack = nt_arena_alloc(arena, count, sizeof(nt_vertex *)) };
-    if (!found->order || !found->component_of || !s.visits || !s.stack)
+    if (!s.visits || !s.stack)
         return NT_ERR_MEMORY;
     for (size_t i = 0; i < claims->count; i++) {
         const nt_list *members = &((const nt_claim *)claims->items[i])->members;

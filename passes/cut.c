@@ -1,39 +1,40 @@
 /* The cut: stages.c gives each op its earliest stage, traffic.c puts some off, and min_ops is applied. */
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "passes/stages.h"
 #include "passes/traffic.h"
 
-typedef struct staged_op {
-    size_t stage;
-    const nt_vertex *vertex;
-} staged_op;
-
-static int by_stage_then_order(const void *left, const void *right)
+/* Data must flow only to the same or a later stage, or the fused net would have a cycle. */
+static nt_status check_order(const nt_vertex *vertex, const size_t *stage_of)
 {
-    const staged_op *a = left;
-    const staged_op *b = right;
-    if (a->stage != b->stage)
-        return a->stage < b->stage ? -1 : 1;
-    return a->vertex->index < b->vertex->index ? -1 : a->vertex->index > b->vertex->index;
+    for (size_t i = 0; i < vertex->n_reads; i++) {
+        const nt_vertex *writer = vertex->reads[i] ? vertex->reads[i]->writer : NULL;
+        if (writer && stage_of[writer->index] > stage_of[vertex->index])
+            return nt_fail(NT_ERR_GRAPH, "the cut puts %s before what it reads", nt_net_op_label(vertex->op).text);
+    }
+    return NT_OK;
 }
 
-static nt_status list_stages(nt_rewrite *rw, nt_scope *scope, const staged_op *ops, size_t count,
+/* Each stage keeps the net's order, and the empty ones are left out. */
+static nt_status list_stages(nt_rewrite *rw, nt_scope *scope, const size_t *stage_of, size_t n_numbers,
                              nt_grouping *grouping)
 {
-    nt_stage *stage = NULL;
-    for (size_t i = 0; i < count; i++) {
-        const nt_vertex *vertex = ops[i].vertex;
-        if (i == 0 || ops[i].stage != ops[i - 1].stage) {
-            stage = nt_arena_alloc(&rw->arena, 1, sizeof *stage);
-            if (!stage)
-                return NT_ERR_MEMORY;
-            stage->backend = scope->decisions[vertex->index].backend;
-            NT_TRY(nt_list_push(&rw->arena, &scope->stages, stage));
-        }
-        NT_TRY(nt_list_push(&rw->arena, &stage->vertices, vertex));
-        grouping->group_of[vertex->index] = scope->stages.count;
+    const nt_flow *flow = &scope->lowered->flow;
+    nt_stage **by_number = nt_arena_alloc(&rw->arena, n_numbers, sizeof(nt_stage *));
+    if (!by_number)
+        return NT_ERR_MEMORY;
+    for (size_t i = 0; i < flow->n_vertices; i++) {
+        nt_stage **stage = &by_number[stage_of[i]];
+        if (!*stage)
+            *stage = nt_arena_copy(&rw->arena, &(nt_stage){ .backend = scope->decisions[i].backend }, 1, sizeof **stage);
+        NT_TRY(*stage ? nt_list_push(&rw->arena, &(*stage)->vertices, &flow->vertices[i]) : NT_ERR_MEMORY);
+        NT_TRY(check_order(&flow->vertices[i], stage_of));
+        grouping->group_of[i] = stage_of[i] + 1;
+    }
+    scope->stages = (nt_list){ 0 };
+    for (size_t i = 0; i < n_numbers; i++) {
+        if (by_number[i])
+            NT_TRY(nt_list_push(&rw->arena, &scope->stages, by_number[i]));
     }
     return NT_OK;
 }
@@ -92,9 +93,8 @@ static nt_status check_single_partition(const nt_scope *scope, size_t *n_partiti
 static nt_status divide(nt_rewrite *rw, nt_scope *scope, nt_grouping *grouping)
 {
     const nt_flow *flow = &scope->lowered->flow;
-    staged_op *ops = nt_arena_alloc(&rw->arena, flow->n_vertices, sizeof *ops);
     size_t *stage_of = nt_arena_alloc(&rw->arena, flow->n_vertices, sizeof *stage_of);
-    if (!ops || !stage_of)
+    if (!stage_of)
         return NT_ERR_MEMORY;
     nt_components components;
     size_t n_partitions = 0;
@@ -102,11 +102,7 @@ static nt_status divide(nt_rewrite *rw, nt_scope *scope, nt_grouping *grouping)
     NT_TRY(nt_find_components(&rw->arena, flow, &scope->claims, &components));
     NT_TRY(nt_assign_stages(rw, scope, scope->decisions, &components, stage_of, &n_partitions));
     NT_TRY(nt_lessen_traffic(rw, scope, &components, stage_of));
-    for (size_t i = 0; i < flow->n_vertices; i++)
-        ops[i] = (staged_op){ stage_of[i], &flow->vertices[i] };
-    qsort(ops, flow->n_vertices, sizeof *ops, by_stage_then_order);
-    scope->stages = (nt_list){ 0 };
-    return list_stages(rw, scope, ops, flow->n_vertices, grouping);
+    return list_stages(rw, scope, stage_of, (n_partitions + 1) * (rw->backends.count + 1), grouping);
 }
 
 /* What is too small for one backend may join a partition of a later one. */

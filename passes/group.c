@@ -95,8 +95,19 @@ static nt_status drop_broken(const grouper *g, nt_list *dropped)
     return NT_OK;
 }
 
+static bool can_any_claim(const nt_rewrite *rw)
+{
+    for (size_t i = 0; i < rw->backends.count; i++) {
+        if (((const nt_backend *)rw->backends.items[i])->vtable.claim)
+            return true;
+    }
+    return false;
+}
+
 nt_status nt_group_scope(nt_rewrite *rw, nt_scope *scope)
 {
+    if (!can_any_claim(rw))
+        return NT_OK;
     const nt_flow *flow = &scope->lowered->flow;
     grouper g = { .rw = rw,
                   .scope = scope,

@@ -43,9 +43,11 @@ static nt_status number_ops(nt_rewrite *rw, nt_list *ops, nt_name_map *used, int
             NT_TRY(nt_name_map_put_bytes(used, position, sizeof *position, op));
         if (*position == op->net_pos)
             continue;
-        nt_op_draft *draft = NULL;
-        NT_TRY(nt_model_edit_op(rw->model, ops, i, &draft));
-        draft->op.net_pos = *position;
+        nt_net_op *numbered = nt_arena_copy(&rw->model->arena, op, 1, sizeof *op);
+        if (!numbered)
+            return NT_ERR_MEMORY;
+        numbered->net_pos = *position;
+        ops->items[i] = numbered;
     }
     return NT_OK;
 }

@@ -9,7 +9,6 @@
 
 typedef enum validation {
     VALIDATE_NEVER,  /* the net need not be valid yet, or the pass doesn't change it */
-    VALIDATE_ALWAYS, /* its result is what the user gets */
     VALIDATE_IF_ASKED
 } validation;
 
@@ -41,7 +40,7 @@ static const pass cutting[] = {
     { "cut", nt_pass_cut, VALIDATE_NEVER },
     { "cost", nt_pass_cost, VALIDATE_NEVER },
     { "single-subnet", nt_pass_single_subnet, VALIDATE_NEVER },
-    { "fuse", nt_pass_fuse, VALIDATE_ALWAYS },
+    { "fuse", nt_pass_fuse, VALIDATE_IF_ASKED },
 };
 
 nt_status nt_rewrite_lower(nt_rewrite *rw)
@@ -58,7 +57,7 @@ static nt_status run_passes(nt_rewrite *rw, const pass *passes, size_t count)
         NT_TRY(nt_progress_report(p->name, 0, 0));
         NT_TRY(p->run(rw));
         NT_TRY(nt_debug_dump(rw, p->name));
-        if (p->validation == VALIDATE_NEVER || (p->validation == VALIDATE_IF_ASKED && !is_asked))
+        if (p->validation == VALIDATE_NEVER || !is_asked)
             continue;
         nt_status status = nt_model_validate(rw->ws, rw->model);
         if (status != NT_OK)

@@ -19,22 +19,64 @@ nt_status nt_describe_edge(const nt_lowered *lowered, nt_arena *arena, const nt_
     return nt_port_copy(arena, &described, port);
 }
 
-static int by_name(const void *left, const void *right)
+/* What comes from outside, by name, and then the rest by their writers: a cut changes neither. */
+static int by_origin(const void *left, const void *right)
 {
-    return strcmp(((const nt_port *)left)->name, ((const nt_port *)right)->name);
+    const nt_edge *a = *(const nt_edge *const *)left;
+    const nt_edge *b = *(const nt_edge *const *)right;
+    int64_t a_position = a->writer ? a->writer->op->net_pos : NT_UNKNOWN;
+    int64_t b_position = b->writer ? b->writer->op->net_pos : NT_UNKNOWN;
+    if (a_position != b_position)
+        return a_position < b_position ? -1 : 1;
+    return strcmp(a->name, b->name);
+}
+
+/* Most nets are in that order but for the names from outside, and sorting them would be slow. */
+static void sort_edges(const nt_list *edges, const nt_edge **sorted)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < edges->count; i++) {
+        if (!((const nt_edge *)edges->items[i])->writer)
+            sorted[count++] = edges->items[i];
+    }
+    size_t n_unsorted = count;
+    for (size_t i = 0; i < edges->count; i++) {
+        if (!((const nt_edge *)edges->items[i])->writer)
+            continue;
+        sorted[count++] = edges->items[i];
+        if (count > 1 && n_unsorted < edges->count && by_origin(&sorted[count - 2], &sorted[count - 1]) > 0)
+            n_unsorted = edges->count;
+    }
+    qsort(sorted, n_unsorted, sizeof(nt_edge *), by_origin);
+}
+
+static bool have_same_type(const nt_ir_value *a, const nt_ir_value *b)
+{
+    bool same = a && b && a->type.dtype == b->type.dtype && a->type.rank == b->type.rank &&
+                a->type.quantization == b->type.quantization;
+    for (int axis = 0; same && axis < a->type.rank; axis++)
+        same = nt_dim_equal(a->type.dims[axis], b->type.dims[axis]);
+    return same;
 }
 
 nt_status nt_record_all_shapes(nt_rewrite *rw, nt_model *model)
 {
-    const nt_list *edges = &rw->lowered->flow.edges;
-    nt_port *shapes = nt_arena_alloc(&model->arena, edges->count, sizeof *shapes);
-    if (!shapes)
+    const nt_lowered *lowered = rw->lowered;
+    size_t count = lowered->flow.edges.count;
+    nt_port *shapes = nt_arena_alloc(&model->arena, count, sizeof *shapes);
+    const nt_edge **edges = nt_arena_alloc(&rw->arena, count, sizeof(nt_edge *));
+    if (!shapes || !edges)
         return NT_ERR_MEMORY;
-    for (size_t i = 0; i < edges->count; i++)
-        NT_TRY(nt_describe_edge(rw->lowered, &model->arena, edges->items[i], &shapes[i]));
-    qsort(shapes, edges->count, sizeof *shapes, by_name); /* as a cut changes the order of first mention */
+    sort_edges(&lowered->flow.edges, edges);
+    for (size_t i = 0; i < count; i++) {
+        if (i > 0 && have_same_type(nt_edge_value(lowered, edges[i - 1]), nt_edge_value(lowered, edges[i])))
+            shapes[i] = shapes[i - 1];
+        else
+            NT_TRY(nt_describe_edge(lowered, &model->arena, edges[i], &shapes[i]));
+        shapes[i].name = edges[i]->name;
+    }
     model->shapes = shapes;
-    model->n_shapes = edges->count;
+    model->n_shapes = count;
     return NT_OK;
 }
 

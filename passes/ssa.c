@@ -20,20 +20,22 @@ typedef struct renamer {
     nt_list blobs; /* in order of first mention */
     nt_name_map by_name;
     nt_net_graph *graph;
-    nt_names *names;
+    nt_names *names; /* collected when one is first needed */
+    bool needs_renaming;
 } renamer;
 
 static nt_status find_blob(renamer *r, const char *name, bool is_read, blob **found)
 {
-    *found = nt_name_map_get(&r->by_name, name);
+    void **place = nt_name_map_place(&r->by_name, name);
+    *found = place ? *place : NULL;
     if (*found)
         return NT_OK;
-    *found = nt_arena_copy(r->arena, &(blob){ .name = name, .current = name, .is_free = is_read && *name }, 1,
-                           sizeof **found);
+    *found = place ? nt_arena_alloc(r->arena, 1, sizeof **found) : NULL;
     if (!*found)
         return NT_ERR_MEMORY;
-    NT_TRY(nt_list_push(r->arena, &r->blobs, *found));
-    return nt_name_map_put(&r->by_name, name, *found);
+    **found = (blob){ .name = name, .current = name, .is_free = is_read && *name };
+    *place = *found;
+    return nt_list_push(r->arena, &r->blobs, *found);
 }
 
 static nt_status survey_op(renamer *r, const nt_net_op *op)
@@ -46,6 +48,7 @@ static nt_status survey_op(renamer *r, const nt_net_op *op)
     for (size_t i = 0; i < op->n_outputs; i++) {
         NT_TRY(find_blob(r, op->outputs[i], false, &b));
         b->writes_left++;
+        r->needs_renaming |= *b->name && (b->writes_left > 1 || b->is_free);
         b->is_result = (i == 0 || op->detail->is_scoped) && *b->name;
     }
     return NT_OK;
@@ -139,31 +142,39 @@ static nt_status redirect_outputs(const renamer *r)
     return NT_OK;
 }
 
-static nt_status rename_graph(nt_rewrite *rw, nt_names *names, nt_net_graph *graph)
+static nt_status rename_graph(renamer *r)
 {
-    renamer r = { .rw = rw,
-                  .model = rw->model,
-                  .arena = &rw->arena,
-                  .by_name = { .arena = &rw->arena },
-                  .graph = graph,
-                  .names = names };
-    NT_TRY(survey_inputs(&r));
+    const nt_net_graph *graph = r->graph;
+    NT_TRY(nt_name_map_reserve(&r->by_name, graph->ops.count));
+    NT_TRY(survey_inputs(r));
     for (size_t i = 0; i < graph->ops.count; i++)
-        NT_TRY(survey_op(&r, graph->ops.items[i]));
-    if (graph == &rw->model->graph)
-        NT_TRY(infer_missing_ports(&r));
+        NT_TRY(survey_op(r, graph->ops.items[i]));
+    if (graph == &r->model->graph)
+        NT_TRY(infer_missing_ports(r));
+    if (!r->needs_renaming)
+        return NT_OK;
+    if (!r->names->model)
+        NT_TRY(nt_names_collect(r->arena, r->model, r->names));
     for (size_t i = 0; i < graph->ops.count; i++)
-        NT_TRY(rename_op(&r, i));
-    return redirect_outputs(&r);
+        NT_TRY(rename_op(r, i));
+    return redirect_outputs(r);
 }
 
 nt_status nt_pass_ssa(nt_rewrite *rw)
 {
     if (rw->model->format != NT_FORMAT_CAFFE2)
         return NT_OK;
-    nt_names names;
-    NT_TRY(nt_names_collect(&rw->arena, rw->model, &names));
-    for (size_t i = 0; i < rw->graphs.count; i++)
-        NT_TRY(rename_graph(rw, &names, rw->graphs.items[i]));
-    return NT_OK;
+    nt_arena scratch;
+    nt_arena_init(&scratch, &rw->arena.allocator);
+    nt_names names = { 0 };
+    nt_status status = NT_OK;
+    for (size_t i = 0; status == NT_OK && i < rw->graphs.count; i++)
+        status = rename_graph(&(renamer){ .rw = rw,
+                                          .model = rw->model,
+                                          .arena = &scratch,
+                                          .by_name = { .arena = &scratch },
+                                          .graph = rw->graphs.items[i],
+                                          .names = &names });
+    nt_arena_clear(&scratch);
+    return status;
 }

@@ -123,7 +123,8 @@ static nt_status ask(question *asked, const nt_vertex *vertex)
 
 static nt_status put_question(const nt_env *env, question *asked, const nt_vertex *vertex)
 {
-    nt_arena_init(&asked->arena, &env->ctx->allocator);
+    nt_arena_room room;
+    nt_arena_init_in(&asked->arena, &env->ctx->allocator, &room);
     nt_host_begin(&asked->host, env);
     nt_status status = nt_host_finish(&asked->host, asked->backend, ask(asked, vertex));
     nt_arena_clear(&asked->arena);

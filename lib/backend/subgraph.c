@@ -235,7 +235,8 @@ nt_status nt_subgraph_build(nt_arena *arena, nt_host *host, uint64_t backend_fla
                             const nt_subgraph **subgraph)
 {
     nt_arena temporary;
-    nt_arena_init(&temporary, &arena->allocator);
+    nt_arena_room room;
+    nt_arena_init_in(&temporary, &arena->allocator, &room);
     builder b = { .arena = arena,
                   .result = nt_arena_alloc(arena, 1, sizeof *b.result),
                   .dims = region->lowered->graph->dims,

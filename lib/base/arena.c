@@ -24,14 +24,14 @@
 
 enum {
     FIRST_CHUNK_BYTES = 1024,
-    LARGEST_CHUNK_BYTES = 256 * 1024,
-    ALIGNMENT = alignof(max_align_t)
+    LARGEST_SMALL_CHUNK_BYTES = 128 * 1024, /* the next is a huge page */
+    ZEROING_STEP = 512, /* so that memory is in the cache when it is used */
+    ALIGNMENT = 8
 };
 
 typedef struct nt_arena_chunk {
     struct nt_arena_chunk *next;
     size_t capacity;
-    size_t used;
     alignas(max_align_t) unsigned char bytes[];
 } nt_arena_chunk;
 
@@ -44,6 +44,15 @@ typedef struct nt_arena_cleanup {
 void nt_arena_init(nt_arena *arena, const nt_allocator *allocator)
 {
     *arena = (nt_arena){ .allocator = *allocator };
+}
+
+void nt_arena_init_in(nt_arena *arena, const nt_allocator *allocator, nt_arena_room *room)
+{
+    nt_arena_init(arena, allocator);
+    if (GUARD_BYTES > 0)
+        return;
+    arena->next = (unsigned char *)room;
+    arena->left = arena->chunk_bytes = sizeof *room;
 }
 
 void nt_arena_clear(nt_arena *arena)
@@ -59,35 +68,68 @@ void nt_arena_clear(nt_arena *arena)
         ASAN_UNPOISON_MEMORY_REGION(chunk->bytes, chunk->capacity);
         nt_free(&arena->allocator, chunk);
     }
+    arena->next = NULL;
+    arena->left = arena->zeroed = arena->chunk_bytes = 0;
 }
 
-static size_t next_capacity(const nt_arena_chunk *current)
+static size_t next_chunk_bytes(size_t latest)
 {
-    if (!current)
+    if (latest == 0)
         return FIRST_CHUNK_BYTES;
-    return current->capacity < LARGEST_CHUNK_BYTES / 2 ? 2 * current->capacity : LARGEST_CHUNK_BYTES;
+    return latest < LARGEST_SMALL_CHUNK_BYTES ? 2 * latest : NT_HUGE_BYTES;
 }
 
-/* A large request gets a chunk of its own, behind the current one, whose free space stays in use. */
-static nt_arena_chunk *add_chunk(nt_arena *arena, size_t bytes)
+static unsigned char *add_chunk(nt_arena *arena, size_t capacity)
 {
-    size_t capacity = next_capacity(arena->chunks);
-    bool is_large = bytes > capacity / 2;
-    if (is_large)
-        capacity = bytes;
-    nt_arena_chunk *chunk = nt_alloc_buffer(&arena->allocator, sizeof *chunk + capacity);
+    nt_arena_chunk *chunk = nt_alloc_aligned(&arena->allocator, sizeof *chunk + capacity, alignof(max_align_t));
     if (!chunk)
         return NULL;
-    nt_arena_chunk **link = is_large && arena->chunks ? &arena->chunks->next : &arena->chunks;
-    chunk->next = *link;
+    chunk->next = arena->chunks;
     chunk->capacity = capacity;
-    chunk->used = 0;
-    *link = chunk;
+    arena->chunks = chunk;
     ASAN_POISON_MEMORY_REGION(chunk->bytes, capacity);
-    return chunk;
+    return chunk->bytes;
 }
 
-static void *take_uninitialised(nt_arena *arena, size_t count, size_t size)
+static void *zero(unsigned char *memory, size_t bytes)
+{
+    ASAN_UNPOISON_MEMORY_REGION(memory, bytes);
+    memset(memory, 0, bytes);
+    ASAN_POISON_MEMORY_REGION(memory, bytes);
+    return memory;
+}
+
+static void *take_zeroed(nt_arena *arena, size_t bytes)
+{
+    void *memory = arena->next;
+    arena->next += bytes;
+    arena->left -= bytes;
+    arena->zeroed -= bytes;
+    return memory;
+}
+
+/* A large request gets a chunk of its own, and the free space of the current one stays in use. */
+__attribute__((noinline)) static void *take_more(nt_arena *arena, size_t bytes)
+{
+    if (bytes > arena->left) {
+        size_t chunk_bytes = next_chunk_bytes(arena->chunk_bytes);
+        bool is_large = bytes > chunk_bytes / 2;
+        size_t capacity = is_large ? bytes : chunk_bytes - sizeof(nt_arena_chunk);
+        unsigned char *memory = add_chunk(arena, capacity);
+        if (!memory || is_large)
+            return memory ? zero(memory, bytes) : NULL;
+        arena->next = memory;
+        arena->left = capacity;
+        arena->zeroed = 0;
+        arena->chunk_bytes = chunk_bytes;
+    }
+    size_t wanted = arena->left - bytes > ZEROING_STEP ? bytes + ZEROING_STEP : arena->left;
+    zero(arena->next + arena->zeroed, wanted - arena->zeroed);
+    arena->zeroed = wanted;
+    return take_zeroed(arena, bytes);
+}
+
+void *nt_arena_alloc(nt_arena *arena, size_t count, size_t size)
 {
     size_t bytes = 0;
     if (!nt_mul_size(count, size, &bytes) || bytes > PTRDIFF_MAX) {
@@ -95,26 +137,15 @@ static void *take_uninitialised(nt_arena *arena, size_t count, size_t size)
         return NULL;
     }
     size_t padded = ((bytes ? bytes : 1) + GUARD_BYTES + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-    nt_arena_chunk *chunk = arena->chunks;
-    if (!chunk || chunk->capacity - chunk->used < padded)
-        chunk = add_chunk(arena, padded);
-    if (!chunk)
-        return NULL;
-    void *memory = chunk->bytes + chunk->used;
-    chunk->used += padded;
-    ASAN_UNPOISON_MEMORY_REGION(memory, bytes);
+    void *memory = padded <= arena->zeroed ? take_zeroed(arena, padded) : take_more(arena, padded);
+    if (memory)
+        ASAN_UNPOISON_MEMORY_REGION(memory, bytes);
     return memory;
-}
-
-void *nt_arena_alloc(nt_arena *arena, size_t count, size_t size)
-{
-    void *memory = take_uninitialised(arena, count, size);
-    return memory ? memset(memory, 0, count * size) : NULL;
 }
 
 void *nt_arena_copy(nt_arena *arena, const void *items, size_t count, size_t size)
 {
-    void *copy = take_uninitialised(arena, count, size);
+    void *copy = nt_arena_alloc(arena, count, size);
     if (copy && count > 0)
         memcpy(copy, items, count * size);
     return copy;
@@ -122,7 +153,7 @@ void *nt_arena_copy(nt_arena *arena, const void *items, size_t count, size_t siz
 
 char *nt_arena_strndup(nt_arena *arena, const char *text, size_t size)
 {
-    char *copy = take_uninitialised(arena, size < SIZE_MAX ? size + 1 : size, 1);
+    char *copy = nt_arena_alloc(arena, size < SIZE_MAX ? size + 1 : size, 1);
     if (!copy)
         return NULL;
     if (size > 0)
@@ -138,15 +169,18 @@ char *nt_arena_strdup(nt_arena *arena, const char *text)
 
 char *nt_arena_printf(nt_arena *arena, const char *format, ...)
 {
+    char short_text[128];
     va_list arguments;
     va_start(arguments, format);
-    int size = vsnprintf(NULL, 0, format, arguments);
+    int size = vsnprintf(short_text, sizeof short_text, format, arguments);
     va_end(arguments);
     if (size < 0) {
         nt_error_set("out of memory: a text is too long");
         return NULL;
     }
-    char *text = take_uninitialised(arena, (size_t)size + 1, 1);
+    if ((size_t)size < sizeof short_text)
+        return nt_arena_strndup(arena, short_text, (size_t)size);
+    char *text = nt_arena_alloc(arena, (size_t)size + 1, 1);
     if (!text)
         return NULL;
     va_start(arguments, format);

@@ -7,6 +7,10 @@
 /* May be moved by assignment, as long as no list or map refers to it. */
 typedef struct nt_arena {
     nt_allocator allocator;
+    unsigned char *next;
+    size_t left;   /* bytes from `next` on */
+    size_t zeroed; /* of those */
+    size_t chunk_bytes; /* of the latest */
     struct nt_arena_chunk *chunks;
     struct nt_arena_cleanup *cleanups;
 } nt_arena;
@@ -14,10 +18,17 @@ typedef struct nt_arena {
 /* Allocates nothing. Chunks start small and grow, so an arena is cheap for a small job too. */
 void nt_arena_init(nt_arena *arena, const nt_allocator *allocator);
 
+/* For a job that is done many times over: its first allocations come from `room`, which must outlive it. */
+typedef struct nt_arena_room {
+    uint64_t words[512];
+} nt_arena_room;
+
+void nt_arena_init_in(nt_arena *arena, const nt_allocator *allocator, nt_arena_room *room);
+
 /* Runs the cleanups, newest first, and frees everything. The arena is then empty and usable. */
 void nt_arena_clear(nt_arena *arena);
 
-/* Zeroed, overflow-checked and aligned for any type. A count of 0 still gives a pointer. */
+/* Zeroed, overflow-checked and aligned to 8. A count of 0 still gives a pointer. */
 void *nt_arena_alloc(nt_arena *arena, size_t count, size_t size);
 
 /* `items` may be NULL if `count` is 0. */

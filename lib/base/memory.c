@@ -2,6 +2,7 @@
 
 #include <stdalign.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "base/checked.h"
 #include "base/error.h"
@@ -11,13 +12,22 @@ enum {
     MAX_STRUCT_SIZE = 4096
 };
 
+enum {
+    HUGE_PAGE_BYTES = 2 << 20
+};
+
 static void *system_allocate(void *user, size_t size, size_t alignment)
 {
     (void)user;
-    if (alignment <= alignof(max_align_t))
+    bool is_huge = size >= NT_HUGE_BYTES;
+    if (!is_huge && alignment <= alignof(max_align_t))
         return malloc(size);
     void *memory = NULL;
-    return posix_memalign(&memory, alignment, size) == 0 ? memory : NULL;
+    if (posix_memalign(&memory, is_huge ? HUGE_PAGE_BYTES : alignment, size) != 0)
+        return NULL;
+    if (is_huge)
+        madvise(memory, size, MADV_HUGEPAGE); /* only advice */
+    return memory;
 }
 
 static void system_free(void *user, void *memory)
@@ -39,7 +49,7 @@ size_t nt_failed_allocations(void)
     return n_failures;
 }
 
-static void *allocate(const nt_allocator *allocator, size_t bytes, size_t alignment)
+void *nt_alloc_aligned(const nt_allocator *allocator, size_t bytes, size_t alignment)
 {
     void *memory = NULL;
     if (bytes <= PTRDIFF_MAX)
@@ -57,13 +67,13 @@ void *nt_alloc(const nt_allocator *allocator, size_t count, size_t size)
         nt_error_set("out of memory: could not allocate %zu items of %zu bytes", count, size);
         return NULL;
     }
-    void *memory = allocate(allocator, bytes, alignof(max_align_t));
+    void *memory = nt_alloc_aligned(allocator, bytes, alignof(max_align_t));
     return memory ? memset(memory, 0, bytes) : NULL;
 }
 
 void *nt_alloc_buffer(const nt_allocator *allocator, size_t bytes)
 {
-    return allocate(allocator, bytes, NT_BUFFER_ALIGNMENT);
+    return nt_alloc_aligned(allocator, bytes, NT_BUFFER_ALIGNMENT);
 }
 
 void nt_free(const nt_allocator *allocator, void *memory)

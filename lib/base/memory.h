@@ -10,6 +10,10 @@ enum {
 
 extern const nt_allocator nt_system_allocator;
 
+/* The system's allocator asks for huge pages from this size on, as they take far fewer faults and TLB misses. It
+ * is one such page, less room for malloc's header on the next. */
+#define NT_HUGE_BYTES (((size_t)2 << 20) - 64)
+
 /* Zeroed and overflow-checked. A count of 0 still gives a pointer. */
 void *nt_alloc(const nt_allocator *allocator, size_t count, size_t size);
 
@@ -18,6 +22,9 @@ void *nt_alloc_buffer(const nt_allocator *allocator, size_t bytes);
 
 /* How many times an allocator has given the calling thread nothing. */
 size_t nt_failed_allocations(void);
+
+/* The same with another alignment, a power of two. */
+void *nt_alloc_aligned(const nt_allocator *allocator, size_t bytes, size_t alignment);
 
 /* NULL is fine, and `allocator` may lie inside `memory`. */
 void nt_free(const nt_allocator *allocator, void *memory);

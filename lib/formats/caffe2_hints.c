@@ -255,7 +255,7 @@ nt_status nt_caffe2_take_recorded_shapes(nt_reader *r, nt_workspace *ws)
     NT_TRY(note_weights(&s, net->arg, net->n_arg));
     for (size_t i = 0; i < r->file->cuts.count; i++)
         NT_TRY(survey_cut(&s, ((const nt_net_op *)r->file->cuts.items[i])->detail->file));
-    if (!s.records.entries)
+    if (s.records.count == 0)
         return NT_OK;
     for (size_t i = 0; i < r->model->graph.ops.count; i++)
         forget_invented_quantization(&s, r->model->graph.ops.items[i]);

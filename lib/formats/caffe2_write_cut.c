@@ -5,7 +5,7 @@
 
 #include "base/checked.h"
 #include "base/error.h"
-#include "formats/output.h"
+#include "formats/pack.h"
 #include "ir/attr.h"
 
 static size_t count_fed_inputs(const nt_net_op *op)
@@ -30,7 +30,7 @@ static nt_status add_weight_names(nt_writer *w, nt_list *args, const nt_net_op *
     return add_names(w, args, NT_CAFFE2_CUT_WEIGHTS, op->inputs, count_fed_inputs(op), op->n_inputs);
 }
 
-static nt_status pack_net(nt_writer *w, const nt_net_op *op, nt_list args, nt_bytes *packed)
+static nt_status pack_net(nt_writer *w, const nt_net_op *op, nt_list args, nt_arena *arena, nt_bytes *packed)
 {
     nt_list inputs = nt_list_of(op->inputs, op->n_inputs);
     nt_list ops = { 0 };
@@ -45,23 +45,25 @@ static nt_status pack_net(nt_writer *w, const nt_net_op *op, nt_list args, nt_by
     NT_SET_LIST(&net, external_output, nt_list_of(op->outputs, op->n_outputs));
     if (outer)
         NT_SET_LIST(&net, partition_info, nt_list_of(outer->partition_info, outer->n_partition_info));
-
-    size_t size;
-    NT_TRY(nt_message_measure(&net.base, &size));
-    uint8_t *data = nt_arena_alloc(w->arena, size + 1, 1);
-    if (!data)
-        return NT_ERR_MEMORY;
-    *packed = (nt_bytes){ data, protobuf_c_message_pack(&net.base, data) };
-    return NT_OK;
+    return nt_message_pack(arena, &net.base, packed);
 }
 
-static nt_status pack_body(nt_writer *w, const nt_net_op *op, nt_bytes *packed)
+/* Only the bytes are kept, as the messages take many times the room. */
+static nt_status pack_body(const nt_writer *w, const nt_net_op *op, nt_bytes *packed)
 {
+    nt_arena scratch;
+    nt_arena_init(&scratch, &w->arena->allocator);
+    nt_writer part = *w;
+    part.arena = &scratch;
     nt_list args = { 0 };
-    NT_TRY(nt_caffe2_add_shapes(w, &args, "input_shape_info", "input_qshape_info", op->input_ports,
-                                op->n_inputs));
-    NT_TRY(add_weight_names(w, &args, op));
-    return pack_net(w, op, args, packed);
+    nt_status status = nt_caffe2_add_shapes(&part, &args, "input_shape_info", "input_qshape_info", op->input_ports,
+                                op->n_inputs);
+    if (status == NT_OK)
+        status = add_weight_names(&part, &args, op);
+    if (status == NT_OK)
+        status = pack_net(&part, op, args, w->arena, packed);
+    nt_arena_clear(&scratch);
+    return status;
 }
 
 static const char **names_of_ports(nt_arena *arena, const nt_port *ports, size_t count)
@@ -98,7 +100,7 @@ nt_status nt_caffe2_write_part(nt_arena *arena, const nt_model *model, const nt_
     NT_TRY(
         add_names(&w, &args, NT_CAFFE2_CUT_WEIGHTS, op.inputs, op.n_inputs - part->n_weights, op.n_inputs));
     nt_bytes packed;
-    NT_TRY(pack_net(&w, &op, args, &packed));
+    NT_TRY(pack_net(&w, &op, args, arena, &packed));
     *bytes = (nt_string){ (const char *)packed.data, packed.size };
     return NT_OK;
 }

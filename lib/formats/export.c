@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "formats/export_builder.h"
+#include "formats/pack.h"
 #include "formats/onnx_file.h"
 #include "lower/expansions.h"
 
@@ -368,12 +369,9 @@ nt_status nt_export_part(nt_arena *arena, const nt_lowered *lowered, const nt_ex
 
 static nt_status pack(nt_arena *arena, const ProtobufCMessage *model, nt_string *bytes)
 {
-    size_t size = 0;
-    NT_TRY(nt_message_measure(model, &size));
-    char *packed = nt_arena_alloc(arena, size + 1, 1);
-    if (!packed)
-        return NT_ERR_MEMORY;
-    *bytes = (nt_string){ packed, protobuf_c_message_pack(model, (uint8_t *)packed) };
+    nt_bytes packed;
+    NT_TRY(nt_message_pack(arena, model, &packed));
+    *bytes = (nt_string){ (const char *)packed.data, packed.size };
     return NT_OK;
 }
 

@@ -39,6 +39,7 @@ core_sources += files(
   'onnx_write.c',
   'onnx_write_graph.c',
   'output.c',
+  'pack.c',
   'placeholders.c',
   'reader.c',
   'tensor_file.c',

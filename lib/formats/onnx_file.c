@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "formats/onnx.h"
+#include "formats/pack.h"
 
 enum {
     LEAST_EXTERNAL_SIZE = 1024, /* ONNX's shape inference reads no external data, so small tensors stay */
@@ -271,7 +272,9 @@ nt_status nt_onnx_write_files(nt_arena *arena, const nt_model *model, const nt_s
     placer p = fresh;
     const ProtobufCMessage *original = output.message;
     nt_status status = place(&p, settings->text[NT_OPTION_EXTERNAL_DATA], &output.message);
-    if (status == NT_OK && p.may_be_external && nt_message_measure(output.message, &(size_t){ 0 }) != NT_OK) {
+    if (status == NT_OK && p.may_be_external)
+        status = nt_message_measure(arena, output.message, &(nt_measured){ 0 });
+    if (status == NT_ERR_UNSUPPORTED && p.may_be_external) {
         p = fresh;
         output.message = original;
         status = place(&p, "always", &output.message);

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "formats/pack.h"
 #include "formats/text.h"
 
 enum {
@@ -24,12 +25,14 @@ typedef struct destination {
     char backup[PATH_MAX];    /* likewise: a second name for the file that is replaced */
     bool exists;
     struct stat info;
+    nt_measured measured; /* of its message */
 } destination;
 
 typedef struct stream {
     ProtobufCBuffer base;
+    const nt_measured *measured;
     int fd;
-    int error; /* the first errno; protobuf-c can't be told to stop */
+    int error; /* the first errno; a packer can't be told to stop */
     uint8_t *buffer;
     size_t used;
 } stream;
@@ -71,7 +74,7 @@ static void write_content(stream *s, const nt_output *output)
     if (output->is_text && !nt_text_write(output->message, &s->base))
         s->error = ENOMEM;
     if (output->message && !output->is_text)
-        protobuf_c_message_pack_to_buffer(output->message, &s->base);
+        nt_message_stream(s->measured, &s->base);
     append(&s->base, output->header.size, output->header.data);
     append(&s->base, output->data.size, output->data.data);
     for (size_t i = 0; i < output->n_pieces; i++)
@@ -155,7 +158,7 @@ static int create_temporary(destination *to)
 static nt_status write_one(const nt_output *output, destination *to, uint8_t *buffer)
 {
     bool in_place = is_written_in_place(to);
-    stream s = { .base = { append }, .buffer = buffer };
+    stream s = { .base = { append }, .measured = &to->measured, .buffer = buffer };
     s.fd = in_place ? open(output->path, O_WRONLY | O_CLOEXEC) : create_temporary(to);
     if (s.fd < 0)
         return nt_fail_errno("can't create the file");
@@ -169,20 +172,10 @@ static nt_status write_one(const nt_output *output, destination *to, uint8_t *bu
     return s.error ? nt_fail_errno("can't write the file") : NT_OK;
 }
 
-nt_status nt_message_measure(const ProtobufCMessage *message, size_t *size)
-{
-    *size = protobuf_c_message_get_packed_size(message);
-    if (*size > INT32_MAX)
-        return nt_fail(NT_ERR_UNSUPPORTED, "it would take %zu bytes, and a protobuf file is limited to 2 GB",
-                       *size);
-    return NT_OK;
-}
-
 static nt_status prepare(nt_arena *scratch, const nt_output *output, destination *all, size_t index)
 {
-    size_t size;
     if (output->message)
-        NT_TRY(nt_message_measure(output->message, &size));
+        NT_TRY(nt_message_measure(scratch, output->message, &all[index].measured));
     if (output->is_text)
         NT_TRY(nt_text_check_writable(output->message));
     NT_TRY(resolve(scratch, output->path, &all[index]));

@@ -25,7 +25,4 @@ nt_status nt_write_outputs(nt_arena *scratch, const nt_output *outputs, size_t c
 /* Creates the folder and its parents, where they are missing. */
 nt_status nt_make_folders(nt_arena *arena, const char *folder);
 
-/* The packed size of a message; an error if that is more than protobuf's readers accept. */
-nt_status nt_message_measure(const ProtobufCMessage *message, size_t *size);
-
 #endif

@@ -59,13 +59,22 @@ static bool is_listed(const char *names, const char *name)
     return false;
 }
 
+static bool is_single_float(const nt_tensor *tensor)
+{
+    return tensor && tensor->view.dtype == NT_FLOAT32 && tensor->view.count == 1;
+}
+
 static nt_status find_candidates(nt_reader *r, const nt_list *made, const char *weight_names, search *s)
 {
     nt_name_map by_name = { .arena = r->scratch };
+    bool has_single_float = false;
     for (size_t i = 0; i < made->count; i++) {
         const nt_named_tensor *result = made->items[i];
+        has_single_float |= is_single_float(result->tensor);
         NT_TRY(nt_name_map_put(&by_name, result->name, result->tensor));
     }
+    if (!has_single_float)
+        return NT_OK;
     nt_list reads = { 0 };
     NT_TRY(nt_find_free_names(r->scratch, NT_FORMAT_CAFFE2, &r->model->graph, &reads));
     s->has_no_input = true;
@@ -73,8 +82,7 @@ static nt_status find_candidates(nt_reader *r, const nt_list *made, const char *
         const char *name = ((const nt_free_name *)reads.items[i])->name;
         const nt_tensor *tensor = nt_name_map_get(&by_name, name);
         s->has_no_input &= tensor != NULL;
-        if (tensor && tensor->view.dtype == NT_FLOAT32 && tensor->view.count == 1 &&
-            !is_listed(weight_names, name))
+        if (is_single_float(tensor) && !is_listed(weight_names, name))
             NT_TRY(nt_name_map_put(&s->candidates, name, tensor));
     }
     return NT_OK;
@@ -85,7 +93,7 @@ nt_status nt_caffe2_set_placeholders_aside(nt_reader *r, const nt_list *made, co
 {
     search s = { .candidates = { .arena = r->scratch }, .found = { .arena = r->scratch } };
     NT_TRY(find_candidates(r, made, weight_names, &s));
-    for (size_t i = 0; i < r->model->graph.ops.count; i++)
+    for (size_t i = 0; s.candidates.count > 0 && i < r->model->graph.ops.count; i++)
         NT_TRY(search_op(&s, r->model->graph.ops.items[i]));
     for (size_t i = 0; i < made->count; i++) {
         const nt_named_tensor *result = made->items[i];

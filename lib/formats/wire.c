@@ -102,23 +102,6 @@ nt_wire_step nt_wire_next(nt_bytes *rest, nt_wire_field *field)
     return step;
 }
 
-/* Our messages use no other types. */
-static ProtobufCWireType wire_type_of(const ProtobufCFieldDescriptor *descriptor)
-{
-    switch (descriptor->type) {
-    case PROTOBUF_C_TYPE_FLOAT:
-        return PROTOBUF_C_WIRE_TYPE_32BIT;
-    case PROTOBUF_C_TYPE_DOUBLE:
-        return PROTOBUF_C_WIRE_TYPE_64BIT;
-    case PROTOBUF_C_TYPE_STRING:
-    case PROTOBUF_C_TYPE_BYTES:
-    case PROTOBUF_C_TYPE_MESSAGE:
-        return PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED;
-    default:
-        return PROTOBUF_C_WIRE_TYPE_VARINT;
-    }
-}
-
 size_t nt_wire_number_size(const ProtobufCFieldDescriptor *descriptor)
 {
     if (descriptor->label != PROTOBUF_C_LABEL_REPEATED)
@@ -143,12 +126,12 @@ static bool is_packed(const nt_wire_field *field, const ProtobufCFieldDescriptor
 
 static bool holds_varints(const ProtobufCFieldDescriptor *descriptor)
 {
-    return wire_type_of(descriptor) == PROTOBUF_C_WIRE_TYPE_VARINT;
+    return nt_wire_type_of(descriptor) == PROTOBUF_C_WIRE_TYPE_VARINT;
 }
 
 bool nt_wire_fits(const nt_wire_field *field, const ProtobufCFieldDescriptor *descriptor)
 {
-    return field->type == wire_type_of(descriptor) || is_packed(field, descriptor);
+    return field->type == nt_wire_type_of(descriptor) || is_packed(field, descriptor);
 }
 
 size_t nt_wire_count_numbers(const nt_wire_field *field, const ProtobufCFieldDescriptor *descriptor)

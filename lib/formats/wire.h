@@ -30,6 +30,23 @@ typedef enum nt_wire_step {
 /* Takes a field off the front of `rest`. */
 nt_wire_step nt_wire_next(nt_bytes *rest, nt_wire_field *field);
 
+/* Our messages use no other types. */
+static inline ProtobufCWireType nt_wire_type_of(const ProtobufCFieldDescriptor *descriptor)
+{
+    switch (descriptor->type) {
+    case PROTOBUF_C_TYPE_FLOAT:
+        return PROTOBUF_C_WIRE_TYPE_32BIT;
+    case PROTOBUF_C_TYPE_DOUBLE:
+        return PROTOBUF_C_WIRE_TYPE_64BIT;
+    case PROTOBUF_C_TYPE_STRING:
+    case PROTOBUF_C_TYPE_BYTES:
+    case PROTOBUF_C_TYPE_MESSAGE:
+        return PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED;
+    default:
+        return PROTOBUF_C_WIRE_TYPE_VARINT;
+    }
+}
+
 /* The bytes that an item takes in memory if the field is a list of numbers; else 0. */
 size_t nt_wire_number_size(const ProtobufCFieldDescriptor *descriptor);
 

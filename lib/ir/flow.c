@@ -5,15 +5,17 @@
 
 nt_status nt_flow_edge(nt_flow *flow, const char *name, nt_edge **edge)
 {
-    *edge = nt_name_map_get(&flow->by_name, name);
+    void **place = nt_name_map_place(&flow->by_name, name);
+    *edge = place ? *place : NULL;
     if (*edge)
         return NT_OK;
     nt_arena *arena = flow->by_name.arena;
-    *edge = nt_arena_copy(arena, &(nt_edge){ .name = name, .index = flow->edges.count }, 1, sizeof **edge);
+    *edge = place ? nt_arena_alloc(arena, 1, sizeof **edge) : NULL;
     if (!*edge)
         return NT_ERR_MEMORY;
-    NT_TRY(nt_list_push(arena, &flow->edges, *edge));
-    return nt_name_map_put(&flow->by_name, name, *edge);
+    **edge = (nt_edge){ .name = name, .index = flow->edges.count };
+    *place = *edge;
+    return nt_list_push(arena, &flow->edges, *edge);
 }
 
 static nt_status add_read(nt_flow *flow, nt_vertex *vertex, const char *name)
@@ -80,6 +82,7 @@ nt_status nt_flow_build(nt_arena *arena, nt_format format, const nt_list *ops, c
     flow->vertices = nt_arena_alloc(arena, ops->count, sizeof *flow->vertices);
     if (!flow->vertices)
         return NT_ERR_MEMORY;
+    NT_TRY(nt_name_map_reserve(&flow->by_name, ops->count));
     for (size_t i = 0; i < ops->count; i++) {
         flow->vertices[i] = (nt_vertex){ .op = ops->items[i], .index = i };
         NT_TRY(connect_vertex(flow, format, &flow->vertices[i]));

@@ -15,6 +15,7 @@ const nt_attr *nt_next_graphs(const nt_net_op *op, size_t *position)
 typedef struct name_walk {
     nt_format format;
     nt_name_map known; /* written, or already listed */
+    nt_arena *arena; /* of `names` */
     nt_list *names;
 } name_walk;
 
@@ -22,7 +23,7 @@ static nt_status note_read(name_walk *walk, const char *name, bool is_new)
 {
     if (!*name || nt_name_map_get(&walk->known, name))
         return NT_OK;
-    nt_arena *arena = walk->known.arena;
+    nt_arena *arena = walk->arena;
     nt_free_name *entry = nt_arena_copy(arena, &(nt_free_name){ name, is_new }, 1, sizeof *entry);
     if (!entry)
         return NT_ERR_MEMORY;
@@ -58,7 +59,8 @@ static nt_status walk_body(name_walk *walk, const nt_net_graph *body, unsigned g
     if (!(goals & READS))
         return NT_OK;
     nt_list captures = { 0 };
-    name_walk inner = { .format = walk->format, .known = { .arena = walk->known.arena }, .names = &captures };
+    nt_arena *scratch = walk->known.arena;
+    name_walk inner = { .format = walk->format, .known = { .arena = scratch }, .arena = scratch, .names = &captures };
     NT_TRY(note_own_names(&inner, body));
     NT_TRY(walk_graph(&inner, body, READS));
     for (size_t i = 0; i < captures.count; i++) {
@@ -95,11 +97,24 @@ static nt_status walk_graph(name_walk *walk, const nt_net_graph *graph, unsigned
     return NT_OK;
 }
 
+static nt_status walk_outermost(name_walk *walk, const nt_net_graph *graph)
+{
+    size_t n_ops = graph->ops.count;
+    for (size_t i = 0; i < graph->ops.count; i++)
+        n_ops += ((const nt_net_op *)graph->ops.items[i])->n_body;
+    NT_TRY(nt_name_map_reserve(&walk->known, n_ops));
+    if (walk->format == NT_FORMAT_CAFFE2)
+        return walk_graph(walk, graph, READS | WRITES);
+    NT_TRY(walk_graph(walk, graph, WRITES));
+    return walk_graph(walk, graph, READS);
+}
+
 nt_status nt_find_free_names(nt_arena *arena, nt_format format, const nt_net_graph *graph, nt_list *names)
 {
-    name_walk walk = { .format = format, .known = { .arena = arena }, .names = names };
-    if (format == NT_FORMAT_CAFFE2)
-        return walk_graph(&walk, graph, READS | WRITES);
-    NT_TRY(walk_graph(&walk, graph, WRITES));
-    return walk_graph(&walk, graph, READS);
+    nt_arena scratch;
+    nt_arena_init(&scratch, &arena->allocator);
+    name_walk walk = { .format = format, .known = { .arena = &scratch }, .arena = arena, .names = names };
+    nt_status status = walk_outermost(&walk, graph);
+    nt_arena_clear(&scratch);
+    return status;
 }

@@ -18,10 +18,17 @@ nt_status nt_model_create(const nt_allocator *allocator, nt_format format, nt_mo
 /* Moves a list that is shared with another model into `arena`. */
 static nt_status unshare_list(nt_arena *arena, nt_list *list)
 {
-    nt_list shared = *list;
-    *list = (nt_list){ 0 };
-    for (size_t i = 0; i < shared.count; i++)
-        NT_TRY(nt_list_push(arena, list, shared.items[i]));
+    if (list->count == 0) {
+        list->items = NULL;
+        return NT_OK;
+    }
+    size_t room = 1; /* as nt_list_push would have left */
+    while (room < list->count)
+        room *= 2;
+    void **items = nt_arena_alloc(arena, room, sizeof *items);
+    if (!items)
+        return NT_ERR_MEMORY;
+    list->items = memcpy(items, list->items, list->count * sizeof *items);
     return NT_OK;
 }
 
