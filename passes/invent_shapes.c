@@ -278,9 +278,20 @@ static nt_status bound_range_fill(inventor *in, bool *has_added)
     return in->status == NT_OK ? add_hint(in, result(in), &positions, has_added) : in->status;
 }
 
+static bool are_inputs_hinted(const nt_rewrite *rw)
+{
+    for (size_t i = 0; i < rw->lowered->inputs.count; i++) {
+        if (!nt_hint_set_shape(&rw->model->hints, ((const nt_edge *)rw->lowered->inputs.items[i])->name))
+            return false;
+    }
+    return true;
+}
+
 nt_status nt_invent_shapes(nt_rewrite *rw, bool *has_added)
 {
     const nt_lowered *lowered = rw->lowered;
+    if (rw->model->max_seq_size == 0 && are_inputs_hinted(rw))
+        return NT_OK;
     inventor in = { .rw = rw,
                     .wanted = nt_arena_alloc(&rw->arena, lowered->flow.edges.count, sizeof(guess *)) };
     if (!in.wanted)

@@ -57,7 +57,7 @@ static bool find_levels(solver *s)
     }
     s->nodes[NT_SOURCE].level = 1;
     s->pending[0] = NT_SOURCE;
-    for (size_t head = 0, tail = 1; head < tail; head++) {
+    for (size_t head = 0, tail = 1; head < tail && s->nodes[NT_SINK].level == 0; head++) {
         const node *from = &s->nodes[s->pending[head]];
         for (size_t arc = from->first_arc; arc != no_arc; arc = s->arcs[arc].next) {
             node *to = &s->nodes[s->arcs[arc].to];

@@ -9,21 +9,54 @@
 
 nt_status nt_report_keep(nt_report *report, const char *text, const char **kept)
 {
-    *kept = nt_arena_strdup(&report->arena, text ? text : "");
+    *kept = text && *text ? nt_arena_strdup(&report->arena, text) : "";
     return *kept ? NT_OK : NT_ERR_MEMORY;
+}
+
+static nt_status keep_once(nt_report *report, const char *text, const char **kept)
+{
+    *kept = nt_name_map_get(&report->texts, text);
+    if (*kept)
+        return NT_OK;
+    NT_TRY(nt_report_keep(report, text, kept));
+    return nt_name_map_put(&report->texts, *kept, *kept);
+}
+
+static size_t count_with_nested(const nt_net_op *op)
+{
+    size_t count = 1;
+    size_t position = 0;
+    for (const nt_attr *attr; (attr = nt_next_graphs(op, &position));) {
+        for (size_t i = 0; i < attr->count; i++) {
+            for (size_t k = 0; k < attr->graphs[i]->ops.count; k++)
+                count += count_with_nested(attr->graphs[i]->ops.items[k]);
+        }
+    }
+    return count;
+}
+
+/* A body that is cut may count twice. */
+static nt_status make_room_for_ops(nt_report *report, const nt_rewrite *rw)
+{
+    size_t most = 0;
+    for (size_t s = 0; s < rw->scopes.count; s++) {
+        const nt_lowered *lowered = ((const nt_scope *)rw->scopes.items[s])->lowered;
+        for (size_t i = 0; i < lowered->flow.n_vertices; i++)
+            most += count_with_nested(lowered->flow.vertices[i].op);
+    }
+    report->texts.arena = &report->arena;
+    report->ops = nt_arena_alloc(&report->arena, most, sizeof *report->ops);
+    return report->ops ? NT_OK : NT_ERR_MEMORY;
 }
 
 static nt_status add_placement(nt_report *report, const nt_net_op *op, nt_placement placement)
 {
     placement.struct_size = sizeof placement;
     placement.net_pos = op->net_pos;
-    NT_TRY(nt_report_keep(report, op->type, &placement.type));
+    NT_TRY(keep_once(report, op->type, &placement.type));
     NT_TRY(nt_report_keep(report, op->name, &placement.name));
     if (placement.reason)
-        NT_TRY(nt_report_keep(report, placement.reason, &placement.reason));
-    report->ops = nt_arena_grow(&report->arena, report->ops, report->n_ops, sizeof placement);
-    if (!report->ops)
-        return NT_ERR_MEMORY;
+        NT_TRY(keep_once(report, placement.reason, &placement.reason));
     report->ops[report->n_ops++] = placement;
     return NT_OK;
 }
@@ -122,6 +155,15 @@ static int by_position(const void *left, const void *right)
     return a->net_pos < b->net_pos ? -1 : a->net_pos > b->net_pos;
 }
 
+static bool is_in_order(const nt_report *report)
+{
+    for (size_t i = 1; i < report->n_ops; i++) {
+        if (report->ops[i - 1].net_pos > report->ops[i].net_pos)
+            return false;
+    }
+    return true;
+}
+
 static nt_status add_scope(nt_report *report, const nt_rewrite *rw, const nt_scope *scope)
 {
     for (size_t s = 0; s < scope->stages.count; s++) {
@@ -161,9 +203,10 @@ static void add_up(nt_report *report)
 
 static nt_status fill(nt_report *report, const nt_rewrite *rw)
 {
+    NT_TRY(make_room_for_ops(report, rw));
     for (size_t i = 0; i < rw->scopes.count; i++)
         NT_TRY(add_scope(report, rw, rw->scopes.items[i]));
-    if (report->n_ops > 0)
+    if (!is_in_order(report))
         qsort(report->ops, report->n_ops, sizeof *report->ops, by_position);
     add_up(report);
     NT_TRY(nt_report_sketch(report, rw));

@@ -41,6 +41,7 @@ typedef struct nt_sketch {
 
 struct nt_report {
     nt_arena arena;
+    nt_name_map texts; /* the types and reasons, each kept once */
     nt_placement *ops;
     size_t n_ops;
     nt_partition *partitions;

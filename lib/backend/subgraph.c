@@ -7,11 +7,17 @@
 #include "base/error.h"
 #include "ops/op.h"
 
+enum {
+    FEW_VALUES = 16 /* so many are searched in their list, as an offer's are; the rest are mapped */
+};
+
 typedef struct builder {
     nt_arena *arena;
     nt_subgraph *result;
     nt_dim_pool *dims;
     nt_name_map *indices; /* of listed_value, by address. NULL where a value's id is its index */
+    const nt_ir_value *first_listed[FEW_VALUES];
+    size_t n_listed;
     nt_value *values;
     nt_node *nodes;
 } builder;
@@ -21,20 +27,33 @@ typedef struct listed_value {
     size_t index;
 } listed_value;
 
-static const listed_value *find_listed(const builder *b, const nt_ir_value *value)
+/* The count of listed values, if it is not among them. */
+static size_t find_listed(const builder *b, const nt_ir_value *value)
 {
-    return nt_name_map_get_bytes(b->indices, (const void *)&value, sizeof(nt_ir_value *));
+    size_t count = b->n_listed;
+    for (size_t i = 0; i < count && i < FEW_VALUES; i++) {
+        if (b->first_listed[i] == value)
+            return i;
+    }
+    const listed_value *listed =
+        nt_name_map_get_bytes(b->indices, (const void *)&value, sizeof(nt_ir_value *));
+    return listed ? listed->index : count;
 }
 
 static nt_status list_value(builder *b, const nt_ir_value *value)
 {
-    if (!value || find_listed(b, value))
+    if (!value || find_listed(b, value) < b->n_listed)
         return NT_OK;
-    listed_value *listed = nt_arena_alloc(b->indices->arena, 1, sizeof *listed);
+    NT_TRY(nt_list_push(b->arena, &b->result->values, value));
+    size_t index = b->n_listed++;
+    if (index < FEW_VALUES) {
+        b->first_listed[index] = value;
+        return NT_OK;
+    }
+    listed_value *listed =
+        nt_arena_copy(b->indices->arena, &(listed_value){ value, index }, 1, sizeof *listed);
     if (!listed)
         return NT_ERR_MEMORY;
-    *listed = (listed_value){ value, b->result->values.count };
-    NT_TRY(nt_list_push(b->arena, &b->result->values, value));
     return nt_name_map_put_bytes(b->indices, (const void *)&listed->value, sizeof(nt_ir_value *), listed);
 }
 
@@ -70,7 +89,7 @@ static nt_value *public_value(const builder *b, const nt_ir_value *value)
 {
     if (!value)
         return NULL;
-    return &b->values[b->indices ? find_listed(b, value)->index : value->id];
+    return &b->values[b->indices ? find_listed(b, value) : value->id];
 }
 
 static int64_t count_of(const nt_port *type)
@@ -235,8 +254,7 @@ nt_status nt_subgraph_build(nt_arena *arena, nt_host *host, uint64_t backend_fla
                             const nt_subgraph **subgraph)
 {
     nt_arena temporary;
-    nt_arena_room room;
-    nt_arena_init_in(&temporary, &arena->allocator, &room);
+    nt_arena_init(&temporary, &arena->allocator);
     builder b = { .arena = arena,
                   .result = nt_arena_alloc(arena, 1, sizeof *b.result),
                   .dims = region->lowered->graph->dims,

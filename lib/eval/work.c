@@ -30,7 +30,9 @@ static double span(const sizer *s, const nt_ir_value *value, int first, int end)
     double count = 1;
     for (int axis = first > 0 ? first : 0; axis < end && axis < value->type.rank; axis++) {
         nt_dim dim = value->type.dims[axis];
-        int64_t size = nt_dim_is_constant(dim) ? dim.value : nt_dim_range_if(dim, at_its_bound, s).most;
+        int64_t size = nt_dim_most(dim);
+        if (size == INT64_MAX)
+            size = nt_dim_range_if(dim, at_its_bound, s).most;
         if (size < 1 && !nt_dim_is_constant(dim) && *s->is_guess)
             size = 1; /* as when a window is wider than the guess */
         count *= size > 0 ? (double)size : 0;

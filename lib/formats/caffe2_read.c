@@ -197,6 +197,7 @@ static nt_status read_op(nt_reader *r, const NtCaffe2__Op *message, bool is_main
     if (!op)
         return NT_ERR_MEMORY;
     op->op.type = message->type;
+    NT_TRY(nt_reader_share_type(r, op));
     op->op.name = message->name;
     op->op.domain = message->domain;
     op->op.n_inputs = message->n_input;

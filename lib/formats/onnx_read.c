@@ -214,6 +214,7 @@ static nt_status start_op(nt_reader *r, const NtOnnx__Node *node, nt_read_op **s
     if (!op)
         return NT_ERR_MEMORY;
     op->op.type = node->op_type;
+    NT_TRY(nt_reader_share_type(r, op));
     op->op.domain = node->domain;
     op->op.name = node->name;
     op->detail.overload = node->overload;

@@ -7,6 +7,7 @@ nt_reader nt_reader_create(nt_arena *arena, nt_arena *scratch, nt_tensor *mappin
     return (nt_reader){
         .arena = arena,
         .scratch = scratch,
+        .types = { .arena = scratch },
         .unpacker = { .arena = arena, .mapping = mapping, .storage = { .arena = scratch } },
     };
 }
@@ -22,6 +23,17 @@ nt_read_op *nt_reader_new_op(nt_reader *r, const void *file, size_t max_attrs)
     };
     op->detail.file = file;
     return op;
+}
+
+nt_status nt_reader_share_type(nt_reader *r, nt_read_op *op)
+{
+    void **first = nt_name_map_place(&r->types, op->op.type);
+    if (!first)
+        return NT_ERR_MEMORY;
+    if (!*first)
+        *first = (void *)op->op.type;
+    op->op.type = *first;
+    return NT_OK;
 }
 
 nt_status nt_read_op_add_attr(nt_read_op *op, const char *name, nt_attr **attr)

@@ -27,6 +27,7 @@ typedef struct nt_reader {
     const nt_data_finder *finder;
     size_t dense_bytes;  /* of the sparse tensors that it has read */
     bool is_handed_over; /* by an ONNXIFI client */
+    nt_name_map types;   /* of the ops so far */
 } nt_reader;
 
 /* `mapping` may be NULL, and then all is copied. */
@@ -46,6 +47,9 @@ typedef struct nt_read_op {
 
 /* An op with no attributes yet, and room for `max_attrs`. NULL if out of memory. */
 nt_read_op *nt_reader_new_op(nt_reader *r, const void *file, size_t max_attrs);
+
+/* Gives ops of one type one string, which then stays in the cache through every pass. */
+nt_status nt_reader_share_type(nt_reader *r, nt_read_op *op);
 
 /* Adds an opaque attribute for the caller to fill in. */
 nt_status nt_read_op_add_attr(nt_read_op *op, const char *name, nt_attr **attr);

@@ -36,9 +36,10 @@ typedef struct nt_op_detail {
     const char *overload;
     const struct nt_net_graph *instance; /* of a call: the function's ops, bound to it by the passes */
 
-    bool is_pinned;        /* it must stay on the host: the front half of the fp16 merge */
     const char *node_name; /* from a Caffe2 op's device_option; NULL if it has none */
     const nt_net_op *cut;  /* in a predictor's snapshot, the Onnxifi op that it was taken out of */
+
+    bool is_pinned; /* it must stay on the host: the front half of the fp16 merge */
 
     /* A Caffe2 If or While is scoped once its operands list all that its bodies read and write. Those use the
      * names of its outputs, the first n_seeded of which start as its inputs from 1 on. If they write a
