@@ -55,9 +55,10 @@ static nt_status pack_body(const nt_writer *w, const nt_net_op *op, nt_bytes *pa
     nt_arena_init(&scratch, &w->arena->allocator);
     nt_writer part = *w;
     part.arena = &scratch;
+    part.is_binary = true;
     nt_list args = { 0 };
-    nt_status status = nt_caffe2_add_shapes(&part, &args, "input_shape_info", "input_qshape_info", op->input_ports,
-                                op->n_inputs);
+    nt_status status = nt_caffe2_add_shapes(&part, &args, "input_shape_info", "input_qshape_info",
+                                            op->input_ports, op->n_inputs);
     if (status == NT_OK)
         status = add_weight_names(&part, &args, op);
     if (status == NT_OK)

@@ -2,6 +2,7 @@
  */
 #include "base/error.h"
 #include "formats/caffe2.h"
+#include "formats/wire.h"
 
 /* A size that is no tagged symbol has a bound of its own, which is what Caffe2's third type says. */
 nt_dim_type nt_caffe2_dim_type(const nt_port *port, int axis)
@@ -93,19 +94,65 @@ static nt_status add_record(nt_arena *arena, const nt_port *port, nt_list *plain
     return port->quantization ? add_quantized(arena, quantized, &r) : add_plain(arena, plain, &r);
 }
 
+/* A net has a record for each value, and a message takes ten times the room of its bytes. */
+static nt_status pack_plain(nt_arena *arena, const nt_port *port, ProtobufCMessageUnknownField *field)
+{
+    enum {
+        ARG_TENSORS = 11,
+        DIMS = 1,
+        DATA_TYPE = 2,
+        INT32_DATA = 4,
+        NAME = 7
+    };
+    uint8_t head[(NT_MAX_RANK + 3) * (NT_WIRE_MAX_VARINT_SIZE + 2)];
+    uint8_t *end = head;
+    for (int axis = 0; axis < port->rank; axis++) {
+        *end++ = (uint8_t)nt_wire_tag(DIMS, PROTOBUF_C_WIRE_TYPE_VARINT);
+        end = nt_wire_put_varint(end, (uint64_t)bound_of_axis(port, axis));
+    }
+    *end++ = (uint8_t)nt_wire_tag(DATA_TYPE, PROTOBUF_C_WIRE_TYPE_VARINT);
+    *end++ = (uint8_t)nt_caffe2_dtype(port->dtype);
+    if (port->rank > 0) {
+        *end++ = (uint8_t)nt_wire_tag(INT32_DATA, PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED);
+        *end++ = (uint8_t)port->rank;
+    }
+    for (int axis = 0; axis < port->rank; axis++)
+        *end++ = (uint8_t)nt_caffe2_dim_type(port, axis);
+    size_t name_size = strlen(port->name);
+    *end++ = (uint8_t)nt_wire_tag(NAME, PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED);
+    size_t head_size = (size_t)(nt_wire_put_varint(end, name_size) - head);
+
+    uint8_t *data = nt_arena_alloc(arena, NT_WIRE_MAX_VARINT_SIZE + head_size + name_size, 1);
+    if (!data)
+        return NT_ERR_MEMORY;
+    end = nt_wire_put_varint(data, head_size + name_size);
+    end = mempcpy(mempcpy(end, head, head_size), port->name, name_size);
+    *field = (ProtobufCMessageUnknownField){ .tag = ARG_TENSORS,
+                                             .wire_type = PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED,
+                                             .len = (size_t)(end - data),
+                                             .data = data };
+    return NT_OK;
+}
+
 nt_status nt_caffe2_add_shapes(nt_writer *w, nt_list *args, const char *plain_name,
                                const char *quantized_name, const nt_port *ports, size_t count)
 {
+    NtCaffe2__Arg *plain_arg = nt_message_append(w->arena, args, &nt_caffe2__arg__descriptor, NULL);
+    NtCaffe2__Arg *quantized_arg = nt_message_append(w->arena, args, &nt_caffe2__arg__descriptor, NULL);
+    ProtobufCMessageUnknownField *packed = nt_arena_alloc(w->arena, w->is_binary ? count : 0, sizeof *packed);
+    if (!plain_arg || !quantized_arg || !packed)
+        return NT_ERR_MEMORY;
     nt_list plain = { 0 };
     nt_list quantized = { 0 };
     for (size_t i = 0; ports && i < count; i++) {
-        if (nt_caffe2_has_bound_shape(&ports[i]))
+        if (!nt_caffe2_has_bound_shape(&ports[i]))
+            continue;
+        if (w->is_binary && !ports[i].quantization)
+            NT_TRY(pack_plain(w->arena, &ports[i], &packed[plain_arg->base.n_unknown_fields++]));
+        else
             NT_TRY(add_record(w->arena, &ports[i], &plain, &quantized));
     }
-    NtCaffe2__Arg *plain_arg = nt_message_append(w->arena, args, &nt_caffe2__arg__descriptor, NULL);
-    NtCaffe2__Arg *quantized_arg = nt_message_append(w->arena, args, &nt_caffe2__arg__descriptor, NULL);
-    if (!plain_arg || !quantized_arg)
-        return NT_ERR_MEMORY;
+    plain_arg->base.unknown_fields = packed;
     plain_arg->name = (char *)plain_name;
     quantized_arg->name = (char *)quantized_name;
     NT_SET_LIST(plain_arg, tensors, plain);

@@ -228,6 +228,7 @@ static nt_status save(nt_arena *arena, nt_workspace *ws, const nt_model *model, 
     nt_output outputs[] = { { .path = path, .is_text = nt_is_text_path(path) },
                             { .path = init_path, .is_text = init_path && nt_is_text_path(init_path) } };
     nt_status status = nt_writer_init(&writer, arena, ws, model);
+    writer.is_binary = !outputs[0].is_text;
     if (status == NT_OK)
         status = is_onnx ? nt_onnx_write(&writer, &outputs[0].message)
                          : nt_caffe2_write(&writer, &outputs[0].message);

@@ -4,9 +4,7 @@
 #include "formats/wire.h"
 
 enum {
-    STAGE_BYTES = 8192,
-    MAX_VARINT_SIZE = 10,
-    MORE_FOLLOWS = 0x80
+    STAGE_BYTES = 8192
 };
 
 /* Fields */
@@ -60,11 +58,6 @@ static size_t fixed_width(ProtobufCWireType type)
     return type == PROTOBUF_C_WIRE_TYPE_32BIT ? sizeof(float) : sizeof(double);
 }
 
-static uint64_t tag_of(uint32_t number, ProtobufCWireType type)
-{
-    return (uint64_t)number << 3 | type;
-}
-
 /* Measuring */
 
 typedef struct ruler {
@@ -77,14 +70,15 @@ typedef struct ruler {
 static inline size_t varint_size(uint64_t value)
 {
     size_t size = 1;
-    for (; value >= MORE_FOLLOWS; value >>= 7)
+    for (; value >= NT_WIRE_MORE_FOLLOWS; value >>= 7)
         size++;
     return size;
 }
 
 static size_t begin_length(ruler *r)
 {
-    uint32_t *grown = r->is_out_of_memory ? NULL : nt_arena_grow(r->scratch, r->lengths, r->count, sizeof *grown);
+    uint32_t *grown =
+        r->is_out_of_memory ? NULL : nt_arena_grow(r->scratch, r->lengths, r->count, sizeof *grown);
     r->is_out_of_memory = !grown;
     r->lengths = grown;
     return r->count++;
@@ -129,7 +123,7 @@ static size_t measure_message(ruler *r, const ProtobufCMessage *message)
         size_t count = items_of(message, field, &items);
         if (count == 0)
             continue;
-        size_t tag_size = varint_size(tag_of(field->id, PROTOBUF_C_WIRE_TYPE_VARINT));
+        size_t tag_size = varint_size(nt_wire_tag(field->id, PROTOBUF_C_WIRE_TYPE_VARINT));
         size_t length = measure_items(r, field, items, count);
         if (field->flags & PROTOBUF_C_FIELD_FLAG_PACKED)
             size += tag_size + end_length(r, begin_length(r), length);
@@ -138,7 +132,7 @@ static size_t measure_message(ruler *r, const ProtobufCMessage *message)
     }
     for (size_t i = 0; i < message->n_unknown_fields; i++) {
         const ProtobufCMessageUnknownField *unknown = &message->unknown_fields[i];
-        size += varint_size(tag_of(unknown->tag, unknown->wire_type)) + unknown->len;
+        size += varint_size(nt_wire_tag(unknown->tag, unknown->wire_type)) + unknown->len;
     }
     return size;
 }
@@ -151,7 +145,8 @@ nt_status nt_message_measure(nt_arena *scratch, const ProtobufCMessage *message,
     if (r.is_out_of_memory)
         return NT_ERR_MEMORY;
     if (size > INT32_MAX)
-        return nt_fail(NT_ERR_UNSUPPORTED, "it would take %zu bytes, and a protobuf file is limited to 2 GB", size);
+        return nt_fail(NT_ERR_UNSUPPORTED, "it would take %zu bytes, and a protobuf file is limited to 2 GB",
+                       size);
     return NT_OK;
 }
 
@@ -172,13 +167,9 @@ static void flush(packer *p)
 
 static inline void put_varint(packer *p, uint64_t value)
 {
-    if (p->used > STAGE_BYTES - MAX_VARINT_SIZE)
+    if (p->used > STAGE_BYTES - NT_WIRE_MAX_VARINT_SIZE)
         flush(p);
-    size_t used = p->used;
-    for (; value >= MORE_FOLLOWS; value >>= 7)
-        p->stage[used++] = (uint8_t)(value | MORE_FOLLOWS);
-    p->stage[used] = (uint8_t)value;
-    p->used = used + 1;
+    p->used = (size_t)(nt_wire_put_varint(p->stage + p->used, value) - p->stage);
 }
 
 static inline void put_bytes(packer *p, const void *data, size_t size)
@@ -198,7 +189,7 @@ static void put_items(packer *p, const ProtobufCFieldDescriptor *field, const vo
 {
     ProtobufCWireType type = nt_wire_type_of(field);
     for (size_t i = 0; i < count; i++) {
-        put_varint(p, tag_of(field->id, type));
+        put_varint(p, nt_wire_tag(field->id, type));
         if (type == PROTOBUF_C_WIRE_TYPE_VARINT) {
             put_varint(p, varint_at(field, items, i));
         } else if (type != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED) {
@@ -217,7 +208,7 @@ static void put_items(packer *p, const ProtobufCFieldDescriptor *field, const vo
 static void put_packed(packer *p, const ProtobufCFieldDescriptor *field, const void *items, size_t count)
 {
     size_t length = *p->next_length++;
-    put_varint(p, tag_of(field->id, PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED));
+    put_varint(p, nt_wire_tag(field->id, PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED));
     put_varint(p, length);
     if (nt_wire_type_of(field) != PROTOBUF_C_WIRE_TYPE_VARINT) {
         put_bytes(p, items, length);
@@ -242,7 +233,7 @@ static void put_message(packer *p, const ProtobufCMessage *message)
     }
     for (size_t i = 0; i < message->n_unknown_fields; i++) {
         const ProtobufCMessageUnknownField *unknown = &message->unknown_fields[i];
-        put_varint(p, tag_of(unknown->tag, unknown->wire_type));
+        put_varint(p, nt_wire_tag(unknown->tag, unknown->wire_type));
         put_bytes(p, unknown->data, unknown->len);
     }
 }

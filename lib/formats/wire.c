@@ -3,9 +3,7 @@
 #include "base/error.h"
 
 enum {
-    MAX_VARINT_SIZE = 10,
-    MAX_TAG_SIZE = 5, /* and that of a length */
-    MORE_FOLLOWS = 0x80
+    MAX_TAG_SIZE = 5 /* and that of a length */
 };
 
 static nt_wire_step take_varint(nt_bytes *rest, size_t max_size, uint64_t *value)
@@ -14,8 +12,8 @@ static nt_wire_step take_varint(nt_bytes *rest, size_t max_size, uint64_t *value
     for (size_t i = 0; i < max_size; i++) {
         if (i == rest->size)
             return NT_WIRE_CUT_SHORT;
-        *value |= (uint64_t)(rest->data[i] & ~MORE_FOLLOWS) << (7 * i);
-        if (rest->data[i] < MORE_FOLLOWS) {
+        *value |= (uint64_t)(rest->data[i] & ~NT_WIRE_MORE_FOLLOWS) << (7 * i);
+        if (rest->data[i] < NT_WIRE_MORE_FOLLOWS) {
             *rest = nt_bytes_after(*rest, i + 1);
             return NT_WIRE_OK;
         }
@@ -46,7 +44,7 @@ static nt_wire_step take_fixed_run(nt_bytes *rest, size_t width, nt_wire_field *
     nt_bytes left = nt_bytes_after(*rest, width);
     uint8_t tag = field->whole.data[0];
     size_t repeats = 1;
-    for (; tag < MORE_FOLLOWS && left.size > width && left.data[0] == tag; repeats++)
+    for (; tag < NT_WIRE_MORE_FOLLOWS && left.size > width && left.data[0] == tag; repeats++)
         left = nt_bytes_after(left, 1 + width);
     field->repeats = repeats;
     *rest = left;
@@ -57,10 +55,10 @@ static nt_wire_step take_varint_run(nt_bytes *rest, nt_wire_field *field)
 {
     uint64_t value;
     uint8_t tag = field->whole.data[0];
-    nt_wire_step step = take_varint(rest, MAX_VARINT_SIZE, &value);
-    while (step == NT_WIRE_OK && tag < MORE_FOLLOWS && rest->size > 0 && rest->data[0] == tag) {
+    nt_wire_step step = take_varint(rest, NT_WIRE_MAX_VARINT_SIZE, &value);
+    while (step == NT_WIRE_OK && tag < NT_WIRE_MORE_FOLLOWS && rest->size > 0 && rest->data[0] == tag) {
         *rest = nt_bytes_after(*rest, 1);
-        step = take_varint(rest, MAX_VARINT_SIZE, &value);
+        step = take_varint(rest, NT_WIRE_MAX_VARINT_SIZE, &value);
         field->repeats++;
     }
     return step;
@@ -142,7 +140,7 @@ size_t nt_wire_count_numbers(const nt_wire_field *field, const ProtobufCFieldDes
         return field->payload.size / (descriptor->type == PROTOBUF_C_TYPE_FLOAT ? 4 : 8);
     size_t count = 0;
     for (size_t i = 0; i < field->payload.size; i++)
-        count += field->payload.data[i] < MORE_FOLLOWS;
+        count += field->payload.data[i] < NT_WIRE_MORE_FOLLOWS;
     return count;
 }
 
@@ -161,7 +159,7 @@ static inline uint8_t *decode_varints(nt_bytes rest, size_t tag_size, size_t siz
     for (; rest.size > 0; items += size) {
         uint64_t value;
         rest = nt_bytes_after(rest, tag_size);
-        take_varint(&rest, MAX_VARINT_SIZE, &value);
+        take_varint(&rest, NT_WIRE_MAX_VARINT_SIZE, &value);
         memcpy(items, &value, size);
     }
     return items;
@@ -190,7 +188,7 @@ static bool holds_whole_numbers(nt_bytes payload, const ProtobufCFieldDescriptor
         return payload.size % nt_wire_number_size(descriptor) == 0;
     uint64_t value;
     while (payload.size > 0) {
-        if (take_varint(&payload, MAX_VARINT_SIZE, &value) != NT_WIRE_OK)
+        if (take_varint(&payload, NT_WIRE_MAX_VARINT_SIZE, &value) != NT_WIRE_OK)
             return false;
     }
     return true;

@@ -7,6 +7,8 @@
 #include "formats/input.h"
 
 enum {
+    NT_WIRE_MAX_VARINT_SIZE = 10,
+    NT_WIRE_MORE_FOLLOWS = 0x80,
     NT_WIRE_MAX_DEPTH = 100, /* protobuf's own default, so what others can read we can */
     NT_WIRE_MAX_FIELDS = 32  /* in any message of ours */
 };
@@ -29,6 +31,20 @@ typedef enum nt_wire_step {
 
 /* Takes a field off the front of `rest`. */
 nt_wire_step nt_wire_next(nt_bytes *rest, nt_wire_field *field);
+
+/* Returns the end of what it wrote. */
+static inline uint8_t *nt_wire_put_varint(uint8_t *to, uint64_t value)
+{
+    for (; value >= NT_WIRE_MORE_FOLLOWS; value >>= 7)
+        *to++ = (uint8_t)(value | NT_WIRE_MORE_FOLLOWS);
+    *to = (uint8_t)value;
+    return to + 1;
+}
+
+static inline uint64_t nt_wire_tag(uint32_t number, ProtobufCWireType type)
+{
+    return (uint64_t)number << 3 | type;
+}
 
 /* Our messages use no other types. */
 static inline ProtobufCWireType nt_wire_type_of(const ProtobufCFieldDescriptor *descriptor)

@@ -13,6 +13,7 @@ typedef struct nt_writer {
     nt_workspace *ws;
     const nt_model *model;
     const nt_model_file *file; /* never NULL; zeroed for a net that wasn't read */
+    bool is_binary; /* the result is not shown as text, so it may hold fields that are packed already */
 
     nt_list cuts;                /* the model's Onnxifi ops, at any depth */
     bool keeps_cuts;             /* they are the file's own, so its messages for them still hold */

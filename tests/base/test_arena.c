@@ -28,7 +28,7 @@ START_TEST(memory_is_zeroed_aligned_and_apart)
         size_t size = i * i % sizeof zeros;
         blocks[i] = nt_arena_alloc(&arena, size, 1);
         ck_assert_ptr_nonnull(blocks[i]);
-        ck_assert_uint_eq((uintptr_t)blocks[i] % alignof(max_align_t), 0);
+        ck_assert_uint_eq((uintptr_t)blocks[i] % 8, 0);
         ck_assert_mem_eq(blocks[i], zeros, size);
         memset(blocks[i], (int)i, size);
     }

@@ -1,4 +1,4 @@
-foreach topic : ['cuts', 'damage', 'export', 'external', 'load', 'save', 'tensor_files', 'text']
+foreach topic : ['cuts', 'damage', 'export', 'external', 'load', 'pack', 'save', 'tensor_files', 'text']
   test_programs += {'formats_' + topic: files('samples.c', 'test_' + topic + '.c')}
 endforeach
 
