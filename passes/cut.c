@@ -10,7 +10,8 @@ static nt_status check_order(const nt_vertex *vertex, const size_t *stage_of)
     for (size_t i = 0; i < vertex->n_reads; i++) {
         const nt_vertex *writer = vertex->reads[i] ? vertex->reads[i]->writer : NULL;
         if (writer && stage_of[writer->index] > stage_of[vertex->index])
-            return nt_fail(NT_ERR_GRAPH, "the cut puts %s before what it reads", nt_net_op_label(vertex->op).text);
+            return nt_fail(NT_ERR_GRAPH, "the cut puts %s before what it reads",
+                           nt_net_op_label(vertex->op).text);
     }
     return NT_OK;
 }
@@ -26,7 +27,8 @@ static nt_status list_stages(nt_rewrite *rw, nt_scope *scope, const size_t *stag
     for (size_t i = 0; i < flow->n_vertices; i++) {
         nt_stage **stage = &by_number[stage_of[i]];
         if (!*stage)
-            *stage = nt_arena_copy(&rw->arena, &(nt_stage){ .backend = scope->decisions[i].backend }, 1, sizeof **stage);
+            *stage = nt_arena_copy(&rw->arena, &(nt_stage){ .backend = scope->decisions[i].backend }, 1,
+                                   sizeof **stage);
         NT_TRY(*stage ? nt_list_push(&rw->arena, &(*stage)->vertices, &flow->vertices[i]) : NT_ERR_MEMORY);
         NT_TRY(check_order(&flow->vertices[i], stage_of));
         grouping->group_of[i] = stage_of[i] + 1;

@@ -8,7 +8,7 @@
 #include "passes/pass.h"
 
 typedef enum validation {
-    VALIDATE_NEVER,  /* the net need not be valid yet, or the pass doesn't change it */
+    VALIDATE_NEVER, /* the net need not be valid yet, or the pass doesn't change it */
     VALIDATE_IF_ASKED
 } validation;
 

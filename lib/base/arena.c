@@ -25,7 +25,7 @@
 enum {
     FIRST_CHUNK_BYTES = 1024,
     LARGEST_SMALL_CHUNK_BYTES = 128 * 1024, /* the next is a huge page */
-    ZEROING_STEP = 512, /* so that memory is in the cache when it is used */
+    ZEROING_STEP = 512,                     /* so that memory is in the cache when it is used */
     ALIGNMENT = 8
 };
 
@@ -81,7 +81,8 @@ static size_t next_chunk_bytes(size_t latest)
 
 static unsigned char *add_chunk(nt_arena *arena, size_t capacity)
 {
-    nt_arena_chunk *chunk = nt_alloc_aligned(&arena->allocator, sizeof *chunk + capacity, alignof(max_align_t));
+    nt_arena_chunk *chunk =
+        nt_alloc_aligned(&arena->allocator, sizeof *chunk + capacity, alignof(max_align_t));
     if (!chunk)
         return NULL;
     chunk->next = arena->chunks;

@@ -8,8 +8,8 @@
 typedef struct nt_arena {
     nt_allocator allocator;
     unsigned char *next;
-    size_t left;   /* bytes from `next` on */
-    size_t zeroed; /* of those */
+    size_t left;        /* bytes from `next` on */
+    size_t zeroed;      /* of those */
     size_t chunk_bytes; /* of the latest */
     struct nt_arena_chunk *chunks;
     struct nt_arena_cleanup *cleanups;

@@ -10,8 +10,8 @@ enum {
 
 extern const nt_allocator nt_system_allocator;
 
-/* The system's allocator asks for huge pages from this size on, as they take far fewer faults and TLB misses. It
- * is one such page, less room for malloc's header on the next. */
+/* The system's allocator asks for huge pages from this size on, as they take far fewer faults and TLB misses.
+ * It is one such page, less room for malloc's header on the next. */
 #define NT_HUGE_BYTES (((size_t)2 << 20) - 64)
 
 /* Zeroed and overflow-checked. A count of 0 still gives a pointer. */

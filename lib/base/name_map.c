@@ -1,5 +1,5 @@
-/* Open addressing, since a transform looks up each name of a net many times over, and nothing is ever removed.
- * uthash, which serves the workspace, takes three times the memory and the cache misses. */
+/* Open addressing, since a transform looks up each name of a net many times over, and nothing is ever
+ * removed. uthash, which serves the workspace, takes three times the memory and the cache misses. */
 #include "base/name_map.h"
 
 enum {
@@ -37,7 +37,8 @@ static inline uint32_t hash_of(const unsigned char *key, size_t size)
     } else if (size >= 4) {
         hash = mix(hash, word_at(key, 4) << 32 | word_at(key + size - 4, 4));
     } else if (size > 0) {
-        hash = mix(hash, (uint64_t)key[0] << 24 | (uint64_t)key[size / 2] << 16 | (uint64_t)key[size - 1] << 8);
+        hash =
+            mix(hash, (uint64_t)key[0] << 24 | (uint64_t)key[size / 2] << 16 | (uint64_t)key[size - 1] << 8);
     }
     return (uint32_t)mix(hash, 0);
 }

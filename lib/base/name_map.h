@@ -18,8 +18,8 @@ void *nt_name_map_get(const nt_name_map *map, const char *name);
 /* Adds or replaces. */
 nt_status nt_name_map_put(nt_name_map *map, const char *name, const void *value);
 
-/* Where the name's value is kept, until the map next changes. An absent name is added, with a NULL value. NULL
- * if out of memory. */
+/* Where the name's value is kept, until the map next changes. An absent name is added, with a NULL value.
+ * NULL if out of memory. */
 void **nt_name_map_place(nt_name_map *map, const char *name);
 
 /* Optional: makes room for `count` keys in all. */

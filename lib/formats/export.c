@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 #include "formats/export_builder.h"
-#include "formats/pack.h"
 #include "formats/onnx_file.h"
+#include "formats/pack.h"
 #include "lower/expansions.h"
 
 /* A value that is an input, or that the outputs need. */

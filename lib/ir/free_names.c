@@ -15,7 +15,7 @@ const nt_attr *nt_next_graphs(const nt_net_op *op, size_t *position)
 typedef struct name_walk {
     nt_format format;
     nt_name_map known; /* written, or already listed */
-    nt_arena *arena; /* of `names` */
+    nt_arena *arena;   /* of `names` */
     nt_list *names;
 } name_walk;
 
@@ -60,7 +60,9 @@ static nt_status walk_body(name_walk *walk, const nt_net_graph *body, unsigned g
         return NT_OK;
     nt_list captures = { 0 };
     nt_arena *scratch = walk->known.arena;
-    name_walk inner = { .format = walk->format, .known = { .arena = scratch }, .arena = scratch, .names = &captures };
+    name_walk inner = {
+        .format = walk->format, .known = { .arena = scratch }, .arena = scratch, .names = &captures
+    };
     NT_TRY(note_own_names(&inner, body));
     NT_TRY(walk_graph(&inner, body, READS));
     for (size_t i = 0; i < captures.count; i++) {
