@@ -106,19 +106,17 @@ static bool can_any_claim(const nt_rewrite *rw)
 
 nt_status nt_group_scope(nt_rewrite *rw, nt_scope *scope)
 {
-    if (!can_any_claim(rw))
-        return NT_OK;
     const nt_flow *flow = &scope->lowered->flow;
     grouper g = { .rw = rw,
                   .scope = scope,
-                  .is_live = nt_find_live_ops(&rw->arena, scope->lowered),
+                  .is_live = can_any_claim(rw) ? nt_find_live_ops(&rw->arena, scope->lowered) : NULL,
                   .places = nt_arena_alloc(&rw->arena, flow->n_vertices, sizeof(nt_backend *)) };
-    if (!g.is_live || !g.places)
+    if ((!g.is_live && can_any_claim(rw)) || !g.places)
         return NT_ERR_MEMORY;
     place_all(&g);
     for (size_t b = 0; b < rw->backends.count; b++) {
         const nt_backend *backend = rw->backends.items[b];
-        for (size_t i = 0; backend->vtable.claim && i < flow->n_vertices; i++) {
+        for (size_t i = 0; g.is_live && backend->vtable.claim && i < flow->n_vertices; i++) {
             if (is_free_for(&g, &flow->vertices[i], backend))
                 NT_TRY(collect_at(&g, backend, &flow->vertices[i]));
         }

@@ -53,7 +53,7 @@ static void sort_edges(const nt_list *edges, const nt_edge **sorted)
 static bool have_same_type(const nt_ir_value *a, const nt_ir_value *b)
 {
     bool same = a && b && a->type.dtype == b->type.dtype && a->type.rank == b->type.rank &&
-                a->type.quantization == b->type.quantization;
+                a->type.quantization == b->type.quantization && a->type.item == b->type.item;
     for (int axis = 0; same && axis < a->type.rank; axis++)
         same = nt_dim_equal(a->type.dims[axis], b->type.dims[axis]);
     return same;

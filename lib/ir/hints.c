@@ -28,6 +28,9 @@ nt_status nt_port_copy(nt_arena *arena, const nt_port *from, nt_port *to)
     }
     const char *name = NULL;
     const nt_quantization *quantization = NULL;
+    nt_port *item = from->item ? nt_arena_alloc(arena, 1, sizeof *item) : NULL;
+    if (from->item)
+        NT_TRY(item ? nt_port_copy(arena, from->item, item) : NT_ERR_MEMORY);
     NT_TRY(copy_name(arena, from->name, &name));
     NT_TRY(nt_quantization_copy(arena, from->quantization, &quantization));
     *to = (nt_port){ .struct_size = sizeof *to,
@@ -37,7 +40,8 @@ nt_status nt_port_copy(nt_arena *arena, const nt_port *from, nt_port *to)
                      .dims = dims,
                      .dim_names = dim_names,
                      .bounds = bounds,
-                     .quantization = quantization };
+                     .quantization = quantization,
+                     .item = item };
     return NT_OK;
 }
 

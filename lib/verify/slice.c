@@ -112,9 +112,7 @@ static nt_status add_port(const slicer *s, nt_list *ports, const char *name, con
     nt_net_port *added = ports->items[ports->count - 1];
     if (!type || model->format != NT_FORMAT_ONNX)
         return NT_OK;
-    NT_TRY(nt_port_copy(&model->arena, type, &added->port));
-    added->port.item = type->item; /* it outlives the model */
-    return NT_OK;
+    return nt_port_copy(&model->arena, type, &added->port);
 }
 
 static nt_status copy_hint(const slicer *s, const nt_edge *edge)

@@ -244,9 +244,8 @@ static int64_t read_sum(reader *r)
 }
 
 /* Returns whether the dim could be evaluated, and not only bounded. */
-static bool check_value(nt_dim_pool *in, nt_dim dim, const int64_t *symbols, int64_t expected)
+static bool check_value(const char *text, nt_dim dim, const int64_t *symbols, int64_t expected)
 {
-    const char *text = nt_dim_text(in, dim);
     reader r = { .at = text, .symbols = symbols };
     int64_t value = read_sum(&r);
     if (*r.at || (!r.is_undefined && value != expected) || expected < nt_dim_least(dim) ||
@@ -280,9 +279,9 @@ static nt_status check_random_program(nt_dim_pool *in, uint64_t seed, size_t *n_
             continue;
         dims[count] = op(in, dims[left], is_constant ? nt_dim_of(operand) : dims[right]);
         values[count] = apply(op, values[left], operand);
-        nt_dim_text(in, dims[count]);
+        const char *text = nt_dim_text(in, dims[count]);
         NT_TRY(nt_dim_pool_take_status(in));
-        *n_evaluated += check_value(in, dims[count], values, values[count]);
+        *n_evaluated += check_value(text, dims[count], values, values[count]);
         count++;
     }
     return NT_OK;
