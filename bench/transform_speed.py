@@ -25,6 +25,7 @@ import real_transform
 BATCH, WIDTH = 8, 16
 BLOCKED = "Sigmoid"
 BLOCKED_SHARE = 0.05
+RUNS_IN_A_TURN = 7
 
 Op = tuple[str, list[str]]
 
@@ -86,15 +87,16 @@ def write_net(kind: str, count: int, folder: Path) -> Net:
 def command(net: Net) -> list[str]:
     return [
         str(harness.program("NETTRANSFORM")),
-        *("transform", str(net.path), "--init", str(net.init_path), "-o", str(net.path.with_suffix(".cut"))),
+        *("transform", str(net.path), "--init", str(net.init_path)),
         *("--shape", f"v0:{BATCH},{WIDTH}", "--max-batch", str(BATCH), "--block-op", BLOCKED),
     ]
 
 
-def time_ours(net: Net) -> tuple[float, float]:
+def time_ours(net: Net, saves: bool = True) -> tuple[float, float]:
     """Seconds from the process's start to its end, and its peak memory in MiB."""
+    output = ["-o", str(net.path.with_suffix(".cut"))] if saves else []
     start = time.perf_counter()
-    with subprocess.Popen(command(net), stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command(net) + output, stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
         raise SystemExit(f"the transform of {net.path.name} failed")
@@ -113,15 +115,20 @@ def time_caffe2(net: Net) -> tuple[float, Any]:
     return time.perf_counter() - start, result
 
 
+def our_turn(net: Net, saves: bool) -> float:
+    return statistics.median(time_ours(net, saves)[0] for _ in range(RUNS_IN_A_TURN))
+
+
 def compare_with_caffe2(kind: str, folder: Path, rounds: int) -> None:
     net = write_net(kind, 10_000, folder)
-    turns = [(time_ours(net)[0], *time_caffe2(net)) for _ in range(rounds)]
-    ours, theirs = (statistics.median(turn[side] for turn in turns) for side in (0, 1))
+    turns = [(our_turn(net, False), our_turn(net, True), *time_caffe2(net)) for _ in range(rounds)]
+    unsaved, saved, theirs = (statistics.median(turn[side] for turn in turns) for side in range(3))
     our_count = len(json.loads(subprocess.check_output([*command(net), "--json"]))["partitions"])
-    their_count = sum(op.type == "Onnxifi" for op in caffe2_pb2.NetDef.FromString(turns[0][2]).op)
+    their_count = sum(op.type == "Onnxifi" for op in caffe2_pb2.NetDef.FromString(turns[0][3]).op)
     print(
-        f"{kind}, 10,000 ops: {ours * 1000:.1f} ms and {our_count} partitions; "
-        f"Caffe2 {theirs * 1000:.0f} ms and {their_count}; {theirs / ours:.1f}x as fast",
+        f"{kind}, 10,000 ops: Caffe2 {theirs * 1000:.0f} ms, {their_count} partitions; "
+        f"we {unsaved * 1000:.0f} ms ({theirs / unsaved:.1f}x), "
+        f"with -o {saved * 1000:.0f} ms ({theirs / saved:.1f}x), {our_count} partitions",
         flush=True,
     )
 
