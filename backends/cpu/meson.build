@@ -39,6 +39,7 @@ core_sources += files(
 # The kernels are compiled once for each instruction set; kernels/variant.h explains the definitions. They are
 # optimised in every build, since they depend on inlining to be of any use.
 cpu_kernel_sources = files(
+  'kernels/activation.c',
   'kernels/elementwise.c',
   'kernels/gemm.c',
   'kernels/pack.c',

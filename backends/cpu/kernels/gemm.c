@@ -185,6 +185,7 @@ static void multiply_strip(tile *t, tile_heights heights, tile_kernel *kernel)
     for (size_t i = 0;;) {
         size_t height = heights.low + (i < heights.n_taller);
         kernel(t, height);
+        activate_stored(&t->epilogue, t->out, height, t->width, t->pitch);
         if (++i == heights.count)
             return;
         t->rows += height;
@@ -220,6 +221,7 @@ static nt_cpu_epilogue slab_epilogue(const nt_cpu_gemm *g, bool is_first, bool i
 {
     nt_cpu_epilogue epilogue = is_first ? g->epilogue : (nt_cpu_epilogue){ .residual = g->out };
     epilogue.clamp = is_last ? g->epilogue.clamp : NT_CPU_NO_CLAMP;
+    epilogue.activation = is_last ? g->epilogue.activation : (nt_cpu_activation){ 0 };
     return epilogue;
 }
 

@@ -9,6 +9,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "backends/cpu/kernels/activation.h"
+
 enum {
     NT_CPU_TILE_ROWS = 6,      /* of the GEMM's register tile, on every instruction set */
     NT_CPU_WINOGRAD_TILE = 4,  /* F(4x4, 3x3) makes a tile of 4x4 outputs... */
@@ -44,11 +46,12 @@ typedef struct nt_cpu_clamp {
 
 #define NT_CPU_NO_CLAMP ((nt_cpu_clamp){ -INFINITY, INFINITY })
 
-/* Applied as a result is stored: clamp(result + bias + residual). */
+/* Applied as a result is stored: activation(clamp(result + bias + residual)). */
 typedef struct nt_cpu_epilogue {
     const float *bias;     /* one for each channel, or NULL */
     const float *residual; /* laid out as the output, which it may be; or NULL */
     nt_cpu_clamp clamp;
+    nt_cpu_activation activation;
 } nt_cpu_epilogue;
 
 /* The epilogue for the part of the output that starts `offset` elements in, at channel `channel`. */
@@ -56,7 +59,8 @@ static inline nt_cpu_epilogue nt_cpu_epilogue_at(nt_cpu_epilogue whole, size_t c
 {
     return (nt_cpu_epilogue){ .bias = whole.bias ? whole.bias + channel : NULL,
                               .residual = whole.residual ? whole.residual + offset : NULL,
-                              .clamp = whole.clamp };
+                              .clamp = whole.clamp,
+                              .activation = whole.activation };
 }
 
 /* The right side of a product, before it is packed. */
@@ -218,6 +222,7 @@ typedef void nt_cpu_add_rows_kernel(const float *const *rows, const float *weigh
 typedef struct nt_cpu_kernels {
     size_t panel_width;
     nt_cpu_gemm_kernel *gemm;
+    nt_cpu_activate_kernel *activate;
     nt_cpu_pack_kernel *pack;
     nt_cpu_transpose_kernel *transpose;
     nt_cpu_winograd_weights_kernel *winograd_weights;

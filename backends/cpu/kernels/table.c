@@ -3,6 +3,7 @@
 const nt_cpu_kernels VARIANT(kernels) = {
     .panel_width = PANEL_WIDTH,
     .gemm = VARIANT(gemm),
+    .activate = VARIANT(activate),
     .pack = VARIANT(pack),
     .transpose = VARIANT(transpose),
     .winograd_weights = VARIANT(winograd_weights),

@@ -21,6 +21,7 @@ enum {
 };
 
 nt_cpu_gemm_kernel VARIANT(gemm);
+nt_cpu_activate_kernel VARIANT(activate);
 nt_cpu_pack_kernel VARIANT(pack);
 nt_cpu_transpose_kernel VARIANT(transpose);
 nt_cpu_winograd_weights_kernel VARIANT(winograd_weights);

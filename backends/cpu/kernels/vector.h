@@ -166,7 +166,8 @@ INLINE float vec_sum_lanes(vec x)
     return x[0];
 }
 
-/* Stores `lanes` results that are `offset` elements into `out`, starting at channel `channel`. */
+/* Stores `lanes` results that are `offset` elements into `out`, starting at channel `channel`. The activation
+ * is left to `activate_stored`, once a stretch has been stored. */
 INLINE void vec_finish(vec x, const nt_cpu_epilogue *epilogue, size_t channel, float *out, size_t offset,
                        size_t lanes)
 {
@@ -175,6 +176,13 @@ INLINE void vec_finish(vec x, const nt_cpu_epilogue *epilogue, size_t channel, f
     if (epilogue->residual)
         x += vec_load_first(epilogue->residual + offset, lanes);
     vec_store_first(out + offset, vec_clamp(x, epilogue->clamp), lanes);
+}
+
+INLINE void activate_stored(const nt_cpu_epilogue *epilogue, float *out, size_t rows, size_t width,
+                            size_t pitch)
+{
+    if (epilogue->activation.kind != NT_CPU_NO_ACTIVATION)
+        VARIANT(activate)(&epilogue->activation, out, rows, width, pitch);
 }
 
 #endif

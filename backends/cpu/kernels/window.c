@@ -132,6 +132,7 @@ INLINE void reduce_row(nt_cpu_window_op op, const nt_cpu_window_row *row)
         nt_cpu_epilogue epilogue = nt_cpu_epilogue_at(row->epilogue, 0, x * w->channels);
         reduce_pixel(op, &f, &epilogue, row->out + x * w->channels);
     }
+    activate_stored(&row->epilogue, row->out, 1, w->x.out * w->channels, 0);
 }
 
 void VARIANT(window)(const nt_cpu_window_row *row)

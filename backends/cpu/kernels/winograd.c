@@ -159,4 +159,7 @@ void VARIANT(winograd_output)(const nt_cpu_winograd_tile *tile, const nt_cpu_reg
         output_vector(&t, channel, LANES, &region, &finish);
     if (channel < t.channels)
         output_vector(&t, channel, t.channels % LANES, &region, &finish);
+    for (size_t y = 0; y < region.height; y++)
+        activate_stored(epilogue, region.data + y * region.row_stride, region.width, t.channels,
+                        region.pixel_stride);
 }

@@ -5,7 +5,7 @@
 
 #include "backends/cpu/plan/compiler.h"
 
-/* result = clamp(x * scale + shift + residual), where x is what the step computes by itself. */
+/* result = activation(clamp(x * scale + shift + residual)), where x is what the step computes by itself. */
 typedef struct nt_cpu_tail {
     const nt_value *result;
     int axis; /* of the channels */
@@ -14,6 +14,7 @@ typedef struct nt_cpu_tail {
     float *shift; /* likewise; NULL for all zeros */
     const nt_value *residual;
     nt_cpu_clamp clamp;
+    nt_cpu_activation activation; /* only layers apply one */
 } nt_cpu_tail;
 
 static inline nt_cpu_tail nt_cpu_tail_of(const nt_value *result, int axis, size_t channels)

@@ -5,6 +5,7 @@ nt_status nt_cpu_add_layer(nt_cpu_compiler *compiler, const nt_cpu_op *op, const
 {
     layer.bias = tail->shift;
     layer.clamp = tail->clamp;
+    layer.activation = tail->activation;
     const nt_value *inputs[] = {
         [NT_CPU_LAYER_INPUT] = node->inputs[0], [NT_CPU_LAYER_RESIDUAL] = tail->residual
     };
@@ -23,5 +24,6 @@ nt_status nt_cpu_add_layer(nt_cpu_compiler *compiler, const nt_cpu_op *op, const
 nt_cpu_epilogue nt_cpu_layer_epilogue(const nt_cpu_job *job)
 {
     const nt_cpu_layer *layer = job->step->compiled;
-    return (nt_cpu_epilogue){ layer->bias, nt_cpu_input(job, NT_CPU_LAYER_RESIDUAL), layer->clamp };
+    return (nt_cpu_epilogue){ layer->bias, nt_cpu_input(job, NT_CPU_LAYER_RESIDUAL), layer->clamp,
+                              layer->activation };
 }

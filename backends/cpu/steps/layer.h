@@ -17,6 +17,7 @@ typedef struct nt_cpu_layer {
     size_t columns; /* the output channels of each group */
     const float *bias;
     nt_cpu_clamp clamp;
+    nt_cpu_activation activation;
 } nt_cpu_layer;
 
 /* `layer` needs only its weights and sizes. */
