@@ -6,6 +6,7 @@ core_sources += files(
   'step.c',
   'plan/compile.c',
   'plan/fusion.c',
+  'plan/gelu.c',
   'plan/layout.c',
   'plan/liveness.c',
   'plan/match.c',

@@ -14,25 +14,15 @@ static nt_status scalar_operand(const nt_cpu_compiler *compiler, const nt_node *
 
 nt_status nt_cpu_fuse_gelu(nt_cpu_compiler *compiler, const nt_node *first, const nt_value **result)
 {
+    nt_cpu_gelu gelu;
+    NT_CPU_TRY(nt_cpu_match_gelu(compiler, first->inputs[0], &gelu));
     *result = NULL;
-    const nt_value *x = first->inputs[0];
-    const nt_node *error = nt_cpu_follower(compiler, first, "Erf");
-    const nt_node *raise = nt_cpu_follower(compiler, error, "Add");
-    const nt_node *gate = nt_cpu_follower(compiler, raise, "Mul");
-    const nt_node *halve = nt_cpu_follower(compiler, gate, "Mul");
-    if (!halve || x->dtype != NT_FLOAT32 || nt_cpu_other_input(gate, raise->outputs[0]) != x)
-        return NT_OK;
-
-    double divisor = 0;
-    double term = 0;
-    double factor = 0;
-    NT_CPU_TRY(scalar_operand(compiler, first, x, &divisor));
-    NT_CPU_TRY(scalar_operand(compiler, raise, error->outputs[0], &term));
-    NT_CPU_TRY(scalar_operand(compiler, halve, gate->outputs[0], &factor));
-    if (divisor == sqrtf(2) && term == 1 && factor == 0.5) {
-        nt_cpu_claim(compiler, (const nt_node *[]){ error, raise, gate, halve }, 4);
-        *result = halve->outputs[0];
+    for (size_t i = 0; i < gelu.n_nodes && !gelu.is_tanh; i++) {
+        if (gelu.nodes[i] == first)
+            *result = gelu.result;
     }
+    if (*result)
+        nt_cpu_claim(compiler, gelu.nodes, gelu.n_nodes);
     return NT_OK;
 }
 

@@ -5,6 +5,22 @@
 
 #include "backends/cpu/plan/compiler.h"
 
+enum {
+    NT_CPU_MOST_GELU_NODES = 12
+};
+
+typedef struct nt_cpu_gelu {
+    const nt_value *result; /* NULL if there is no match */
+    bool is_tanh;           /* the approximation, and not the form with Erf */
+    size_t reads;           /* of x, by these nodes */
+    const nt_node *nodes[NT_CPU_MOST_GELU_NODES];
+    size_t n_nodes;
+} nt_cpu_gelu;
+
+/* Finds a GELU of `x` among the pending nodes: the operator, or its arithmetic in any order. It claims
+ * nothing. The step that makes `x` may take it only if `reads` is all the reads of `x`. */
+nt_status nt_cpu_match_gelu(const nt_cpu_compiler *compiler, const nt_value *x, nt_cpu_gelu *found);
+
 /* x * (Erf(x / sqrt(2)) + 1) * 0.5, starting at the Div. `result` is NULL if there is no match. */
 nt_status nt_cpu_fuse_gelu(nt_cpu_compiler *compiler, const nt_node *first, const nt_value **result);
 
