@@ -58,15 +58,20 @@ void *nt_cpu_worker_work(const nt_cpu_job *job, size_t worker)
 typedef struct division {
     const nt_cpu_job *job;
     nt_cpu_range_task *task;
-    size_t share;
-    size_t larger_shares; /* the first few have one item more */
+    size_t count;
+    size_t tasks;
 } division;
+
+/* Larger and smaller shares alternate, so a thread's run of tasks covers the same part of every step. */
+static size_t share_start(const division *d, size_t index)
+{
+    return d->count / d->tasks * index + d->count % d->tasks * index / d->tasks;
+}
 
 static void run_share(void *argument, size_t index, size_t worker)
 {
     const division *d = argument;
-    size_t begin = index * d->share + nt_cpu_min(index, d->larger_shares);
-    d->task(d->job, (nt_cpu_range){ begin, begin + d->share + (index < d->larger_shares), worker });
+    d->task(d->job, (nt_cpu_range){ share_start(d, index), share_start(d, index + 1), worker });
 }
 
 void nt_cpu_parallel(const nt_cpu_job *job, size_t count, size_t item_cost, nt_cpu_range_task *task)
@@ -78,6 +83,8 @@ void nt_cpu_parallel(const nt_cpu_job *job, size_t count, size_t item_cost, nt_c
         return;
     }
     tasks = nt_cpu_min(tasks, threads * TASKS_PER_THREAD);
-    division d = { job, task, count / tasks, count % tasks };
+    if (tasks > threads && tasks < count)
+        tasks -= tasks % threads;
+    division d = { job, task, count, tasks };
     nt_host_parallel_for(job->call->host, tasks, run_share, &d);
 }

@@ -2,6 +2,7 @@ core_sources += files(
   'arena.c',
   'context.c',
   'cpu_count.c',
+  'crew.c',
   'error.c',
   'memory.c',
   'name_map.c',
@@ -11,4 +12,5 @@ core_sources += files(
   'text.c',
   'thread_pool.c',
   'utf8.c',
+  'waiting.c',
 )

@@ -1,242 +1,78 @@
-/* A run issues many short loops, so a thread with nothing to do spins for a while before it sleeps.
- *
- * One word, `offer`, holds how many workers may join the current loop and how many of its tasks are
- * unclaimed. A thread reads the rest of the loop only once it has claimed a task, and the loop can't end
- * before that task does. So the caller waits for tasks, never for workers, and one that wakes late finds
- * nothing stale. */
+/* A loop takes a crew for as long as it lasts. There are as many crews as fit the CPUs, so concurrent runs of
+ * a few threads each fill a large machine. A loop that finds them all busy runs on its caller. */
 #include "base/thread_pool.h"
 
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
+#include <stdalign.h>
 #include <stdatomic.h>
 
 #include "base/context.h"
 #include "base/cpu_count.h"
+#include "base/crew.h"
 #include "base/error.h"
 
 enum {
-    PAUSES_PER_CLOCK_READ = 64,
-    YIELD_AFTER_NS = 50000,
-    SLEEP_AFTER_NS = 200000,
-    TASK_BITS = 48,
-    CACHE_LINE = 64,
     LEAST_HOST_POOL_SIZE = offsetof(nt_thread_pool, user) + sizeof(void *)
 };
 
-static const uint64_t task_mask = (UINT64_C(1) << TASK_BITS) - 1;
-
-/* Where one thread sleeps. */
-typedef struct bed {
-    pthread_mutex_t lock;
-    pthread_cond_t alarm;
-    atomic_bool is_occupied;
-} bed;
-
-typedef struct worker {
-    nt_pool *pool;
-    size_t number; /* the caller of a loop is 0 */
-    pthread_t thread;
-    bed bed;
-    struct worker *next;
-} worker;
-
-typedef struct loop {
-    nt_task task;
-    void *argument;
-    size_t count;
-} loop;
+typedef struct crew_slot {
+    alignas(NT_BUFFER_ALIGNMENT) atomic_bool is_busy; /* whoever sets it owns the crew */
+    nt_crew *crew;                                    /* NULL until it is needed */
+} crew_slot;
 
 struct nt_pool {
     nt_allocator allocator;
     nt_thread_pool host; /* `run` is NULL if there is none */
     size_t default_threads;
-    atomic_bool is_stopping;
-
-    atomic_bool is_busy; /* whoever sets it owns the next three */
-    worker *workers;
-    size_t n_workers;
-    loop loop;
-    bed caller_bed;
-
-    /* Idle workers spin on the first and the caller on the second, so they get a cache line each. */
-    char before_offer[CACHE_LINE];
-    _Atomic uint64_t offer;
-    char after_offer[CACHE_LINE];
-    atomic_size_t unfinished;
+    size_t n_slots;
+    crew_slot slots[];
 };
 
-static void bed_init(bed *b)
+/* A caller goes back to the crew that it last had, whose caches hold its data. */
+static _Thread_local size_t preferred_slot;
+
+static size_t crews_that_fit(size_t cpus, size_t threads)
 {
-    b->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    b->alarm = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
-    atomic_init(&b->is_occupied, false);
+    return cpus > threads ? cpus / threads : 1;
 }
 
-static void bed_destroy(bed *b)
+static crew_slot *take_slot(nt_pool *pool, size_t threads)
 {
-    pthread_cond_destroy(&b->alarm);
-    pthread_mutex_destroy(&b->lock);
-}
-
-/* Call it after making the sleeper's condition true. */
-static void wake(bed *b)
-{
-    if (!atomic_load(&b->is_occupied))
-        return;
-    /* Passing through the lock ensures that the sleeper has either not yet looked, or is waiting. */
-    pthread_mutex_lock(&b->lock);
-    pthread_mutex_unlock(&b->lock);
-    pthread_cond_signal(&b->alarm);
-}
-
-static void relax_cpu(void)
-{
-#if defined(__x86_64__) || defined(__i386__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    __asm__ volatile("yield");
-#endif
-}
-
-typedef bool (*condition)(nt_pool *pool, size_t number);
-
-static bool spin_until(condition holds, nt_pool *pool, size_t number)
-{
-    int64_t start = nt_now_ns();
-    for (int64_t waited = 0; waited < SLEEP_AFTER_NS; waited = nt_now_ns() - start) {
-        if (waited > YIELD_AFTER_NS)
-            sched_yield();
-        for (int i = 0; i < PAUSES_PER_CLOCK_READ; i++) {
-            if (holds(pool, number))
-                return true;
-            relax_cpu();
+    size_t count = crews_that_fit(pool->default_threads, threads);
+    for (size_t tried = 0; tried < count; tried++) {
+        size_t index = (preferred_slot + tried) % count;
+        crew_slot *slot = &pool->slots[index];
+        if (!atomic_load(&slot->is_busy) && !atomic_exchange(&slot->is_busy, true)) {
+            preferred_slot = index;
+            return slot;
         }
-    }
-    return false;
-}
-
-/* A thread that is woken too late for one loop spins again, and so is ready for the next. */
-static void wait_until(condition holds, nt_pool *pool, size_t number, bed *b)
-{
-    while (!holds(pool, number) && !spin_until(holds, pool, number)) {
-        pthread_mutex_lock(&b->lock);
-        atomic_store(&b->is_occupied, true);
-        if (!holds(pool, number))
-            pthread_cond_wait(&b->alarm, &b->lock);
-        atomic_store(&b->is_occupied, false);
-        pthread_mutex_unlock(&b->lock);
-    }
-}
-
-static bool has_task_for(uint64_t offer, size_t number)
-{
-    return (offer & task_mask) != 0 && number < offer >> TASK_BITS;
-}
-
-static bool worker_is_needed(nt_pool *pool, size_t number)
-{
-    return has_task_for(atomic_load(&pool->offer), number) || atomic_load(&pool->is_stopping);
-}
-
-static bool loop_is_finished(nt_pool *pool, size_t number)
-{
-    (void)number;
-    return atomic_load(&pool->unfinished) == 0;
-}
-
-static void run_offered_tasks(nt_pool *pool, size_t number)
-{
-    size_t finished = 0;
-    uint64_t offer = atomic_load(&pool->offer);
-    while (has_task_for(offer, number)) {
-        if (!atomic_compare_exchange_weak(&pool->offer, &offer, offer - 1))
-            continue;
-        pool->loop.task(pool->loop.argument, pool->loop.count - (size_t)(offer & task_mask), number);
-        finished++;
-        offer = atomic_load(&pool->offer);
-    }
-    if (finished > 0 && atomic_fetch_sub(&pool->unfinished, finished) == finished)
-        wake(&pool->caller_bed);
-}
-
-static void *worker_main(void *argument)
-{
-    worker *self = argument;
-    while (!atomic_load(&self->pool->is_stopping)) {
-        run_offered_tasks(self->pool, self->number);
-        wait_until(worker_is_needed, self->pool, self->number, &self->bed);
     }
     return NULL;
 }
 
-/* The host's signals must reach the host's threads. Those of a fault stay open, for its crash handler. */
-static bool start_thread(worker *w)
+static bool run_on_a_crew(nt_pool *pool, size_t threads, nt_loop loop)
 {
-    sigset_t blocked;
-    sigset_t before;
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGSEGV);
-    sigdelset(&blocked, SIGBUS);
-    sigdelset(&blocked, SIGFPE);
-    sigdelset(&blocked, SIGILL);
-    pthread_sigmask(SIG_BLOCK, &blocked, &before);
-    bool has_started = pthread_create(&w->thread, NULL, worker_main, w) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return has_started;
-}
-
-static void free_worker(worker *w)
-{
-    bed_destroy(&w->bed);
-    nt_free(&w->pool->allocator, w);
-}
-
-static bool add_worker(nt_pool *pool)
-{
-    worker *w = nt_alloc(&pool->allocator, 1, sizeof *w);
-    if (!w)
+    crew_slot *slot = take_slot(pool, threads);
+    if (!slot)
         return false;
-    w->pool = pool;
-    w->number = pool->n_workers + 1;
-    w->next = pool->workers;
-    bed_init(&w->bed);
-    if (!start_thread(w)) {
-        free_worker(w);
-        return false;
-    }
-    pool->workers = w;
-    pool->n_workers++;
-    return true;
-}
-
-static void run_on_own_threads(nt_pool *pool, size_t threads, loop work)
-{
-    while (pool->n_workers + 1 < threads) {
-        if (!add_worker(pool))
-            break;
-    }
-    pool->loop = work;
-    atomic_store(&pool->unfinished, work.count);
-    atomic_store(&pool->offer, (uint64_t)threads << TASK_BITS | work.count);
-    for (worker *w = pool->workers; w; w = w->next) {
-        if (w->number < threads)
-            wake(&w->bed);
-    }
-    run_offered_tasks(pool, 0);
-    wait_until(loop_is_finished, pool, 0, &pool->caller_bed);
+    if (!slot->crew)
+        slot->crew = nt_crew_create(&pool->allocator);
+    bool has_crew = slot->crew != NULL;
+    if (has_crew)
+        nt_crew_run(slot->crew, threads, loop);
+    atomic_store_explicit(&slot->is_busy, false, memory_order_release);
+    return has_crew;
 }
 
 /* The host's pool has no worker numbers, so each of its tasks plays one worker. */
 typedef struct hosted_loop {
-    loop loop;
+    nt_loop loop;
     atomic_size_t next;
 } hosted_loop;
 
 static void play_worker(void *argument, size_t number)
 {
     hosted_loop *hosted = argument;
-    const loop *work = &hosted->loop;
+    const nt_loop *work = &hosted->loop;
     for (size_t i = atomic_fetch_add(&hosted->next, 1); i < work->count;
          i = atomic_fetch_add(&hosted->next, 1))
         work->task(work->argument, i, number);
@@ -244,40 +80,44 @@ static void play_worker(void *argument, size_t number)
 
 void nt_pool_for(nt_pool *pool, size_t threads, size_t count, nt_task task, void *argument)
 {
-    loop work = { .task = task, .argument = argument, .count = count };
+    nt_loop loop = { .task = task, .argument = argument, .count = count };
     if (threads > count)
         threads = count;
-    bool is_parallel = threads > 1 && count <= task_mask;
-    if (is_parallel && pool->host.run) {
-        hosted_loop hosted = { .loop = work };
+    if (threads > 1 && pool->host.run) {
+        hosted_loop hosted = { .loop = loop };
         pool->host.run(pool->host.user, nt_pool_threads_for(pool, threads), play_worker, &hosted);
-    } else if (is_parallel && !atomic_exchange(&pool->is_busy, true)) {
-        run_on_own_threads(pool, nt_pool_threads_for(pool, threads), work);
-        atomic_store(&pool->is_busy, false);
-    } else {
+    } else if (threads <= 1 || !run_on_a_crew(pool, nt_pool_threads_for(pool, threads), loop)) {
         for (size_t i = 0; i < count; i++)
             task(argument, i, 0);
     }
 }
 
+nt_status nt_pool_create_for(const nt_allocator *allocator, size_t cpus, nt_pool **pool)
+{
+    size_t threads = cpus < NT_MAX_THREADS ? cpus : NT_MAX_THREADS;
+    size_t n_slots = crews_that_fit(threads, 2);
+    size_t bytes = sizeof(nt_pool) + n_slots * sizeof(crew_slot);
+    *pool = nt_alloc_buffer(allocator, bytes);
+    if (!*pool)
+        return NT_ERR_MEMORY;
+    memset(*pool, 0, bytes);
+    (*pool)->allocator = *allocator;
+    (*pool)->default_threads = threads;
+    (*pool)->n_slots = n_slots;
+    return NT_OK;
+}
+
 nt_status nt_pool_create(const nt_allocator *allocator, const nt_thread_pool *host_pool, nt_pool **pool)
 {
+    if (!host_pool)
+        return nt_pool_create_for(allocator, nt_usable_cpus(), pool);
     *pool = NULL;
     nt_thread_pool host = { 0 };
-    if (host_pool) {
-        NT_TRY(nt_copy_sized_struct(&host, sizeof host, host_pool, LEAST_HOST_POOL_SIZE, "nt_thread_pool"));
-        if (!host.run || host.threads == 0)
-            return nt_fail(NT_ERR_ARGUMENT, "an nt_thread_pool needs `run`, and `threads` of at least 1");
-    }
-    nt_pool *created = nt_alloc(allocator, 1, sizeof *created);
-    if (!created)
-        return NT_ERR_MEMORY;
-    created->allocator = *allocator;
-    created->host = host;
-    size_t threads = host_pool ? host.threads : nt_usable_cpus();
-    created->default_threads = threads < NT_MAX_THREADS ? threads : NT_MAX_THREADS;
-    bed_init(&created->caller_bed);
-    *pool = created;
+    NT_TRY(nt_copy_sized_struct(&host, sizeof host, host_pool, LEAST_HOST_POOL_SIZE, "nt_thread_pool"));
+    if (!host.run || host.threads == 0)
+        return nt_fail(NT_ERR_ARGUMENT, "an nt_thread_pool needs `run`, and `threads` of at least 1");
+    NT_TRY(nt_pool_create_for(allocator, host.threads, pool));
+    (*pool)->host = host;
     return NT_OK;
 }
 
@@ -285,16 +125,8 @@ void nt_pool_destroy(nt_pool *pool)
 {
     if (!pool)
         return;
-    atomic_store(&pool->is_stopping, true);
-    for (worker *w = pool->workers; w; w = w->next)
-        wake(&w->bed);
-    while (pool->workers) {
-        worker *w = pool->workers;
-        pool->workers = w->next;
-        pthread_join(w->thread, NULL);
-        free_worker(w);
-    }
-    bed_destroy(&pool->caller_bed);
+    for (size_t i = 0; i < pool->n_slots; i++)
+        nt_crew_destroy(pool->slots[i].crew);
     nt_free(&pool->allocator, pool);
 }
 

@@ -1,6 +1,7 @@
 #include "base/thread_pool.h"
 
 #include <ftw.h>
+#include <glob.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -16,7 +17,7 @@
 enum {
     MAX_TASKS = 64,
     MAX_WORKERS = 4,
-    LONGER_THAN_A_SPIN_US = 2000
+    LONGER_THAN_A_SPIN_US = 3000
 };
 
 static test_allocator counter;
@@ -119,6 +120,108 @@ START_TEST(sleeping_workers_wake_and_take_no_signals)
     }
 }
 
+/* Whether every thread but this one is asleep, as the kernel sees it. */
+static bool others_sleep(void)
+{
+    glob_t files;
+    ck_assert_int_eq(glob("/proc/self/task/*/stat", 0, NULL, &files), 0);
+    size_t awake = 0;
+    for (size_t i = 0; i < files.gl_pathc; i++) {
+        char line[256] = "";
+        FILE *file = fopen(files.gl_pathv[i], "r");
+        ck_assert(file && fgets(line, sizeof line, file));
+        fclose(file);
+        awake += strstr(line, ") S ") == NULL;
+    }
+    globfree(&files);
+    return awake == 1;
+}
+
+/* If they never do, the test times out. */
+START_TEST(idle_workers_fall_asleep)
+{
+    nt_pool_for(pool, MAX_WORKERS, MAX_WORKERS, meet, &(meeting){ 0 });
+    while (!others_sleep())
+        usleep(LONGER_THAN_A_SPIN_US);
+}
+
+typedef struct dealing {
+    atomic_size_t started;
+    size_t worker_of[MAX_TASKS];
+} dealing;
+
+/* The workers move in step, so none has time to steal. */
+static void note_worker_in_step(void *argument, size_t index, size_t worker)
+{
+    dealing *d = argument;
+    d->worker_of[index] = worker;
+    size_t turn = d->started++ / MAX_WORKERS;
+    while (d->started < (turn + 1) * MAX_WORKERS)
+        usleep(10);
+}
+
+START_TEST(each_worker_gets_the_same_part_of_every_loop)
+{
+    for (size_t each = 1; each <= 5; each++) {
+        dealing d = { 0 };
+        nt_pool_for(pool, MAX_WORKERS, each * MAX_WORKERS, note_worker_in_step, &d);
+        for (size_t i = 0; i < each * MAX_WORKERS; i++)
+            ck_assert_uint_eq(d.worker_of[i], i / each);
+    }
+}
+
+typedef struct hold_up {
+    size_t index;
+    atomic_size_t others_done;
+} hold_up;
+
+static void outlast_the_others(void *argument, size_t index, size_t worker)
+{
+    (void)worker;
+    hold_up *h = argument;
+    h->others_done += index != h->index;
+    while (index == h->index && h->others_done < MAX_TASKS - 1)
+        usleep(100);
+}
+
+START_TEST(the_others_take_the_share_of_one_that_is_held_up)
+{
+    hold_up h = { .index = (size_t)_i * MAX_TASKS / MAX_WORKERS };
+    nt_pool_for(pool, MAX_WORKERS, MAX_TASKS, outlast_the_others, &h);
+    ck_assert_uint_eq(h.others_done, MAX_TASKS - 1);
+}
+
+static void *meet_on_two_threads(void *m)
+{
+    nt_pool_for(pool, 2, 2, meet, m);
+    return NULL;
+}
+
+START_TEST(concurrent_callers_each_get_workers_while_there_are_cpus)
+{
+    nt_pool_destroy(pool);
+    assert_ok(nt_pool_create_for(&counter.allocator, MAX_WORKERS, &pool));
+    meeting m = { 0 };
+    pthread_t other;
+    ck_assert_int_eq(pthread_create(&other, NULL, meet_on_two_threads, &m), 0);
+    meet_on_two_threads(&m);
+    pthread_join(other, NULL);
+    ck_assert_uint_eq(m.deaf_to_signals, 2);
+}
+
+static void add_index(void *sums, size_t index, size_t worker)
+{
+    ((uint64_t *)sums)[worker * MAX_TASKS] += index + 1;
+}
+
+START_TEST(a_loop_may_have_millions_of_tasks)
+{
+    const uint64_t count = 3 * (1 << 20) + 5;
+    uint64_t sums[2 * MAX_TASKS] = { 0 };
+    nt_pool_for(pool, 2, count, add_index, sums);
+    ck_assert_uint_eq(sums[0] + sums[MAX_TASKS], count * (count + 1) / 2);
+}
+
 static void run_inner_loop(void *right, size_t index, size_t worker)
 {
     (void)index;
@@ -146,7 +249,7 @@ START_TEST(threads_start_when_needed_and_only_once)
 
 START_TEST(the_caller_does_the_work_if_no_thread_starts)
 {
-    counter.failing_call = 1;
+    counter.failing_call = counter.calls + 1 + (size_t)_i;
     counter.keeps_failing = true;
     ck_assert(runs_each_task_once(pool, MAX_WORKERS, 30));
 }
@@ -240,9 +343,14 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_loop_test(tests, each_task_runs_once_with_any_number_of_callers, 0, 3);
     tcase_add_test(tests, sleeping_workers_wake_and_take_no_signals);
+    tcase_add_test(tests, idle_workers_fall_asleep);
+    tcase_add_test(tests, each_worker_gets_the_same_part_of_every_loop);
+    tcase_add_loop_test(tests, the_others_take_the_share_of_one_that_is_held_up, 0, MAX_WORKERS);
+    tcase_add_test(tests, concurrent_callers_each_get_workers_while_there_are_cpus);
+    tcase_add_test(tests, a_loop_may_have_millions_of_tasks);
     tcase_add_test(tests, a_task_may_start_a_loop);
     tcase_add_test(tests, threads_start_when_needed_and_only_once);
-    tcase_add_test(tests, the_caller_does_the_work_if_no_thread_starts);
+    tcase_add_loop_test(tests, the_caller_does_the_work_if_no_thread_starts, 0, 3);
     tcase_add_test(tests, a_host_pool_replaces_our_threads);
     tcase_add_test(tests, the_default_follows_the_affinity_mask);
     tcase_add_test(tests, the_tightest_cgroup_quota_counts);
