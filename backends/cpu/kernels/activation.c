@@ -18,13 +18,13 @@ INLINE vec activate_vector(nt_cpu_activation a, vec x)
     case NT_CPU_ACTIVATE_SIGMOID:
         return vec_sigmoid(x);
     case NT_CPU_ACTIVATE_SILU:
-        return x * vec_sigmoid(x);
+        return vec_silu(x);
     case NT_CPU_ACTIVATE_TANH:
         return vec_tanh(x);
     case NT_CPU_ACTIVATE_GELU:
         return vec_gelu(x);
     default:
-        return 0.5F * x * (1.0F + vec_tanh(0.797884561F * (x + 0.044715F * x * x * x)));
+        return vec_tanh_gelu(x);
     }
 }
 
