@@ -4,6 +4,7 @@ core_sources += files(
   'isa.c',
   'run.c',
   'step.c',
+  'plan/activations.c',
   'plan/compile.c',
   'plan/fusion.c',
   'plan/gelu.c',

@@ -20,10 +20,10 @@ static const net_case moves[] = {
 static const net_case layouts[] = {
     /* Channels-last lasts from the first convolution to the output. */
     { "x:2,5,9,9", "w:7,5,1,1 g:12 h:12 m:12 +v:12",
-      "a = Conv(x,w); s = Sigmoid(a); c = Concat(s,x) axis=1; n = BatchNormalization(c,g,h,m,v); i = "
+      "a = Conv(x,w); s = Exp(a); c = Concat(s,x) axis=1; n = BatchNormalization(c,g,h,m,v); i = "
       "Identity(n);"
       "p = GlobalAveragePool(i); y = Mul(i,p)",
-      "y", "layout Conv Sigmoid Concat BatchNormalization GlobalAveragePool Mul layout" },
+      "y", "layout Conv Exp Concat BatchNormalization GlobalAveragePool Mul layout" },
     { "x:2,5,4,3", "w:5,5,1,1",
       "a = Conv(x,w); y = Concat(a,x) axis=0; z = Concat(a,x) axis=2; u = Concat(x,a) axis=3", "y,z,u",
       "layout Conv Concat layout Concat layout Concat layout" },
@@ -50,8 +50,8 @@ static const net_case views[] = {
     /* `a` may not be overwritten while a view of it is still to be read. */
     { "x:6,4", "", "a = Tanh(x); v = Identity(a); b = Exp(a); c = Sub(b,v); y = Tanh(c)", "y",
       "Tanh Exp Sub Tanh" },
-    { "x:4,4", "w:4,4", "a = Tanh(x); v = Flatten(a); m = MatMul(v,w); s = Add(m,a); y = Tanh(s)", "y",
-      "Tanh MatMul Tanh" },
+    { "x:4,4", "w:4,4", "a = Tanh(x); v = Flatten(a); m = MatMul(v,w); s = Add(m,a); y = Exp(s)", "y",
+      "Tanh MatMul Exp" },
     { "x:2,0,4", "", "a = Relu(x); y = Flatten(a)", "y", "" },
     { "x:6,5", "sizes=[2,4]", "t = Tanh(x); a, b = Split(t,sizes); y = Exp(b)", "y",
       "Tanh reference:Split Exp" },

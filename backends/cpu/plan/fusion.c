@@ -2,6 +2,7 @@
 
 #include <float.h>
 
+#include "backends/cpu/plan/activations.h"
 #include "backends/cpu/plan/match.h"
 
 enum {
@@ -224,5 +225,6 @@ nt_status nt_cpu_fuse_epilogue(nt_cpu_compiler *compiler, nt_cpu_tail *tail)
 {
     NT_CPU_TRY(nt_cpu_fuse_affine(compiler, tail));
     fuse_residual(compiler, tail);
-    return nt_cpu_fuse_clamp(compiler, tail);
+    NT_CPU_TRY(nt_cpu_fuse_clamp(compiler, tail));
+    return nt_cpu_fuse_activation(compiler, tail);
 }

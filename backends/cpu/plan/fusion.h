@@ -40,7 +40,8 @@ nt_status nt_cpu_fuse_affine(nt_cpu_compiler *compiler, nt_cpu_tail *tail);
 /* Takes a Relu or Clip, if one follows. */
 nt_status nt_cpu_fuse_clamp(nt_cpu_compiler *compiler, nt_cpu_tail *tail);
 
-/* Takes all that the epilogue of a product can do: affine nodes, then a residual Add, then a clamp. */
+/* Takes all that the epilogue of a product can do: affine nodes, a residual Add, a clamp and an activation.
+ */
 nt_status nt_cpu_fuse_epilogue(nt_cpu_compiler *compiler, nt_cpu_tail *tail);
 
 #endif
