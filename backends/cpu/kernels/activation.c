@@ -46,9 +46,7 @@ void VARIANT(activate)(const nt_cpu_activation *activation, float *data, size_t 
     UNROLL
     for (int kind = NT_CPU_NO_ACTIVATION + 1; kind < NT_CPU_ACTIVATION_KINDS; kind++) {
         nt_cpu_activation known = { (nt_cpu_activation_kind)kind, activation->alpha, activation->beta };
-        if (activation->kind == known.kind) {
+        if (activation->kind == known.kind)
             activate_rows(known, data, rows, width, pitch);
-            return;
-        }
     }
 }
