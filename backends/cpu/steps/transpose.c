@@ -15,6 +15,7 @@ typedef struct reordering {
     size_t columns;
     size_t in_pitch;
     size_t out_pitch;
+    size_t element_bytes; /* 1 or 4 */
 } reordering;
 
 static nt_status prepare_reordering(const nt_cpu_sizing *sizing, const nt_cpu_walk *walk)
@@ -23,7 +24,7 @@ static nt_status prepare_reordering(const nt_cpu_sizing *sizing, const nt_cpu_wa
         sizing->plan->action = NT_CPU_VIEW;
         return NT_OK;
     }
-    reordering r = { .outer = *walk };
+    reordering r = { .outer = *walk, .element_bytes = nt_dtype_bytes(nt_cpu_sized_output(sizing)->dtype, 1) };
     nt_cpu_walk_axis inner = nt_cpu_walk_remove(&r.outer, r.outer.rank - 1);
     r.rows = inner.size;
     r.in_pitch = inner.strides[0];
@@ -41,12 +42,13 @@ static nt_status prepare_reordering(const nt_cpu_sizing *sizing, const nt_cpu_wa
 static void copy_runs(const nt_cpu_job *job, nt_cpu_range range)
 {
     const reordering *r = job->plan->prepared;
-    const float *in = nt_cpu_input(job, 0);
-    float *out = nt_cpu_output(job);
+    const char *in = nt_cpu_input(job, 0);
+    char *out = nt_cpu_output(job);
+    size_t size = r->element_bytes;
     nt_cpu_cursor at;
     nt_cpu_cursor_seek(&at, &r->outer, range.begin);
     for (size_t i = range.begin; i < range.end; i++) {
-        memcpy(out + at.offsets[1], in + at.offsets[0], r->rows * sizeof(float));
+        memcpy(out + at.offsets[1] * size, in + at.offsets[0] * size, r->rows * size);
         nt_cpu_cursor_advance(&at, &r->outer);
     }
 }
@@ -56,11 +58,20 @@ static size_t blocks_per_matrix(const reordering *r)
     return nt_cpu_divide_up(r->rows, BLOCK_SIDE) * nt_cpu_divide_up(r->columns, BLOCK_SIDE);
 }
 
+static void transpose_bytes(const char *in, size_t in_pitch, char *out, size_t out_pitch, size_t rows,
+                            size_t columns)
+{
+    for (size_t row = 0; row < rows; row++) {
+        for (size_t column = 0; column < columns; column++)
+            out[column * out_pitch + row] = in[row * in_pitch + column];
+    }
+}
+
 static void transpose_blocks(const nt_cpu_job *job, nt_cpu_range range)
 {
     const reordering *r = job->plan->prepared;
-    const float *in = nt_cpu_input(job, 0);
-    float *out = nt_cpu_output(job);
+    const char *in = nt_cpu_input(job, 0);
+    char *out = nt_cpu_output(job);
     size_t blocks = blocks_per_matrix(r);
     size_t blocks_across = nt_cpu_divide_up(r->columns, BLOCK_SIDE);
     for (size_t i = range.begin; i < range.end; i++) {
@@ -68,10 +79,14 @@ static void transpose_blocks(const nt_cpu_job *job, nt_cpu_range range)
         nt_cpu_cursor_seek(&at, &r->outer, i / blocks);
         size_t row = i % blocks / blocks_across * BLOCK_SIDE;
         size_t column = i % blocks_across * BLOCK_SIDE;
-        job->kernels->transpose(in + at.offsets[0] + row * r->in_pitch + column, r->in_pitch,
-                                out + at.offsets[1] + column * r->out_pitch + row, r->out_pitch,
-                                nt_cpu_min(BLOCK_SIDE, r->rows - row),
-                                nt_cpu_min(BLOCK_SIDE, r->columns - column));
+        const void *from = in + (at.offsets[0] + row * r->in_pitch + column) * r->element_bytes;
+        void *to = out + (at.offsets[1] + column * r->out_pitch + row) * r->element_bytes;
+        size_t rows = nt_cpu_min(BLOCK_SIDE, r->rows - row);
+        size_t columns = nt_cpu_min(BLOCK_SIDE, r->columns - column);
+        if (r->element_bytes == 1)
+            transpose_bytes(from, r->in_pitch, to, r->out_pitch, rows, columns);
+        else
+            job->kernels->transpose(from, r->in_pitch, to, r->out_pitch, rows, columns);
     }
 }
 
@@ -119,7 +134,8 @@ static bool has_perm(const nt_node *node, const int64_t *perm, size_t rank)
 
 nt_status nt_cpu_select_transpose(nt_cpu_compiler *compiler, const nt_node *node)
 {
-    if (!nt_cpu_is_float_node(node))
+    nt_dtype dtype = node->outputs[0]->dtype;
+    if (dtype != NT_FLOAT32 && dtype != NT_UINT8 && dtype != NT_INT8)
         return NT_OK;
     /* What a net that is itself channels-last does ahead of a convolution then costs nothing. */
     static const int64_t channels_to_front[] = { 0, 3, 1, 2 };

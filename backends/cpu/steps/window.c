@@ -24,8 +24,12 @@ bool nt_cpu_attr_is_all(const nt_node *node, const char *name, int64_t value)
 
 bool nt_cpu_has_simple_window(const nt_node *node)
 {
-    return nt_cpu_is_float_node(node) && node->inputs[0]->rank == 4 &&
-           attr_is_within(node, "kernel_shape", 1, INT32_MAX) &&
+    return nt_cpu_is_float_node(node) && nt_cpu_has_simple_geometry(node);
+}
+
+bool nt_cpu_has_simple_geometry(const nt_node *node)
+{
+    return node->inputs[0]->rank == 4 && attr_is_within(node, "kernel_shape", 1, INT32_MAX) &&
            attr_is_within(node, "strides", 1, LARGEST_STEP) &&
            attr_is_within(node, "dilations", 1, LARGEST_STEP) &&
            attr_is_within(node, "pads", 0, LARGEST_STEP);

@@ -7,6 +7,9 @@
 /* True for float32 on two spatial axes, with strides, dilations and pads of an ordinary size. */
 bool nt_cpu_has_simple_window(const nt_node *node);
 
+/* The same, of any type. */
+bool nt_cpu_has_simple_geometry(const nt_node *node);
+
 /* True if the node has no such list of integers, or each of them is `value`. */
 bool nt_cpu_attr_is_all(const nt_node *node, const char *name, int64_t value);
 
