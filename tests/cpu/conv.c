@@ -3,6 +3,7 @@
 
 #define CONV "layout Conv layout"
 #define WINOGRAD "layout winograd layout"
+#define SMALL_WINOGRAD "layout winograd_2x2 layout"
 #define DEPTHWISE "layout depthwise layout"
 
 static const net_case direct[] = {
@@ -29,10 +30,14 @@ static const net_case winograd[] = {
     { "x:1,16,12,12", "w:16,16,3,3", "y = Conv(x,w) pads=[1,1,1,1]", "y", WINOGRAD },
     { "x:2,19,13,10", "w:77,19,3,3 b:77", "y = Conv(x,w,b) pads=[1,1,1,1]", "y", WINOGRAD },
     { "x:1,17,29,31", "w:18,17,3,3", "y = Conv(x,w)", "y", WINOGRAD },
-    { "x:1,16,9,9", "w:150,16,3,3", "y = Conv(x,w) pads=[3,0,0,2]", "y", WINOGRAD },
-    { "x:1,270,9,9", "w:16,270,3,3", "y = Conv(x,w) auto_pad='SAME_UPPER'", "y", WINOGRAD },
+    { "x:1,16,10,11", "w:150,16,3,3", "y = Conv(x,w) pads=[3,0,0,2]", "y", WINOGRAD },
+    { "x:1,270,11,11", "w:16,270,3,3", "y = Conv(x,w) auto_pad='SAME_UPPER'", "y", WINOGRAD },
     { "x:1,21,10,11 r:1,21,10,11", "w:21,21,3,3 b:21",
       "a = Conv(x,w,b) pads=[1,1,1,1]; s = Add(r,a); y = Relu(s)", "y", "layout " WINOGRAD },
+    { "x:1,130,7,7", "w:131,130,3,3 b:131", "y = Conv(x,w,b) pads=[1,1,1,1]", "y", SMALL_WINOGRAD },
+    { "x:3,70,2,11", "~w:67,70,3,3", "a = Conv(x,w) pads=[1,0,1,2]; y = Tanh(a)", "y", SMALL_WINOGRAD },
+    { "x:1,260,6,6 r:1,260,6,6", "w:260,260,3,3", "a = Conv(x,w) pads=[1,1,1,1]; s = Add(r,a); y = Relu(s)",
+      "y", "layout " SMALL_WINOGRAD },
 };
 
 static const net_case depthwise[] = {

@@ -12,6 +12,8 @@ static const char *step_name(const nt_cpu_step *step, nt_cpu_action action)
         return "copy";
     if (step->op == &nt_cpu_conv_winograd.op)
         return "winograd";
+    if (step->op == &nt_cpu_conv_winograd_2x2.op)
+        return "winograd_2x2";
     if (step->op == &nt_cpu_conv_depthwise.op)
         return "depthwise";
     return step->node ? step->node->op : "layout";

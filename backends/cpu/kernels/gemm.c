@@ -1,6 +1,6 @@
 /* The matrix product that Gemm, MatMul and the convolutions share.
  *
- * The depth is cut into slabs, so that a slab of one panel stays in the first-level cache while the rows pass
+ * The depth is cut into slabs, so that a slab of one panel stays in a near cache while the rows pass
  * by it a tile at a time. Meanwhile the slab that comes next is prefetched. */
 #include "backends/cpu/kernels/vector.h"
 
@@ -8,8 +8,9 @@ enum {
     TILE_ROWS = NT_CPU_TILE_ROWS,
     ROW_VECTORS = 8, /* a lone row takes several panels at once, to have enough sums in flight */
     ROW_WIDTH = ROW_VECTORS * LANES,
-    SLAB_DEPTH = PANEL_WIDTH > 16 ? 128 : 256,
-    LINE_FLOATS = 16
+    IS_WIDE = PANEL_WIDTH > 16,
+    SLAB_DEPTH = IS_WIDE ? 512 : 256, /* processors with wide vectors have a large, fast second-level cache */
+    PREFETCHES = IS_WIDE ? 2 : 1      /* for each unit of depth; with these, two tiles cover a slab */
 };
 
 /* Either whole segments, or a part of one. */
@@ -29,7 +30,7 @@ typedef struct tile {
     const float *weights;
     size_t panel_stride;
     const char *ahead; /* its share of the slab that comes next, to prefetch */
-    size_t ahead_step; /* for each unit of depth */
+    size_t ahead_step; /* from one prefetch to the next */
     float *out;
     size_t pitch;
     nt_cpu_epilogue epilogue;
@@ -38,7 +39,7 @@ typedef struct tile {
 typedef struct tile_shape {
     int rows;
     int vectors;
-    size_t lanes; /* in use in each vector */
+    size_t last_lanes; /* in use in the last vector; the panel has zeros for the rest */
 } tile_shape;
 
 /* The rows are shared out evenly among the tiles, since a low one would wait on its own sums. */
@@ -50,18 +51,21 @@ typedef struct tile_heights {
 
 typedef vec tile_sums[TILE_ROWS][ROW_VECTORS];
 
+INLINE size_t lanes_of(tile_shape shape, int vector)
+{
+    return vector + 1 == shape.vectors ? shape.last_lanes : LANES;
+}
+
 INLINE void start_tile(const tile *t, tile_shape shape, tile_sums sums)
 {
     UNROLL
     for (int v = 0; v < shape.vectors; v++) {
         size_t column = (size_t)v * LANES;
-        vec bias = t->epilogue.bias ? vec_load_first(t->epilogue.bias + column, shape.lanes) : vec_splat(0);
+        vec bias =
+            t->epilogue.bias ? vec_load_first(t->epilogue.bias + column, lanes_of(shape, v)) : vec_splat(0);
         UNROLL
-        for (int r = 0; r < shape.rows; r++) {
+        for (int r = 0; r < shape.rows; r++)
             sums[r][v] = bias;
-            if (column % LINE_FLOATS == 0)
-                __builtin_prefetch(t->out + r * t->pitch + column, 1);
-        }
     }
 }
 
@@ -92,14 +96,14 @@ INLINE void finish_tile(const tile *t, tile_shape shape, tile_sums sums)
         for (int r = 0; r < shape.rows; r++) {
             UNROLL
             for (int v = 0; v < shape.vectors; v++)
-                sums[r][v] += vec_load_first(residual + r * pitch + v * LANES, shape.lanes);
+                sums[r][v] += vec_load_first(residual + r * pitch + v * LANES, lanes_of(shape, v));
         }
     }
     UNROLL
     for (int r = 0; r < shape.rows; r++) {
         UNROLL
         for (int v = 0; v < shape.vectors; v++)
-            vec_store_first(out + r * pitch + v * LANES, vec_clamp(sums[r][v], clamp), shape.lanes);
+            vec_store_first(out + r * pitch + v * LANES, vec_clamp(sums[r][v], clamp), lanes_of(shape, v));
     }
 }
 
@@ -115,10 +119,13 @@ INLINE void multiply_tile(const tile *t, tile_shape shape)
         for (int r = 0; r < shape.rows; r++)
             rows[r] = t->rows[r] + t->slab.offsets[segment] + t->slab.start;
 
-#pragma GCC unroll 4 /* unrolled by hand, this loop makes GCC spill the sums */
+#pragma GCC unroll 2 /* unrolled by hand, this loop makes GCC spill the sums */
         for (size_t k = 0; k < t->slab.length; k++) {
-            __builtin_prefetch(ahead, 0, 2);
-            ahead += t->ahead_step;
+            UNROLL
+            for (int i = 0; i < PREFETCHES; i++) {
+                __builtin_prefetch(ahead, 0, 2);
+                ahead += t->ahead_step;
+            }
             accumulate(rows, k, weights, t->panel_stride, shape, sums);
             weights += PANEL_WIDTH;
         }
@@ -126,12 +133,12 @@ INLINE void multiply_tile(const tile *t, tile_shape shape)
     finish_tile(t, shape, sums);
 }
 
-INLINE void multiply_any_height(const tile *t, size_t height, int vectors, size_t lanes)
+INLINE void multiply_any_height(const tile *t, size_t height, int vectors, size_t last_lanes)
 {
     UNROLL
     for (int rows = TILE_ROWS; rows > 0; rows--) {
         if (height == (size_t)rows)
-            multiply_tile(t, (tile_shape){ rows, vectors, lanes });
+            multiply_tile(t, (tile_shape){ rows, vectors, last_lanes });
     }
 }
 
@@ -143,18 +150,13 @@ NOINLINE void panel_tile(const tile *t, size_t height)
     multiply_any_height(t, height, PANEL_VECTORS, LANES);
 }
 
-NOINLINE void vectors_tile(const tile *t, size_t height)
+NOINLINE void narrow_tile(const tile *t, size_t height)
 {
     UNROLL
-    for (int vectors = 1; vectors < PANEL_VECTORS; vectors++) {
-        if (t->width == (size_t)vectors * LANES)
-            multiply_any_height(t, height, vectors, LANES);
+    for (int vectors = 1; vectors <= PANEL_VECTORS; vectors++) {
+        if (nt_cpu_divide_up(t->width, LANES) == (size_t)vectors)
+            multiply_any_height(t, height, vectors, (t->width - 1) % LANES + 1);
     }
-}
-
-NOINLINE void lanes_tile(const tile *t, size_t height)
-{
-    multiply_any_height(t, height, 1, t->width % LANES);
 }
 
 NOINLINE void lone_row_tile(const tile *t, size_t height)
@@ -174,14 +176,14 @@ static tile_kernel *choose_kernel(size_t rows, size_t left, size_t *width)
         *width = PANEL_WIDTH;
         return panel_tile;
     }
-    *width = left >= LANES ? left / LANES * LANES : left;
-    return left >= LANES ? vectors_tile : lanes_tile;
+    *width = left;
+    return narrow_tile;
 }
 
 /* Moves the tile down all the rows. */
 static void multiply_strip(tile *t, tile_heights heights, tile_kernel *kernel)
 {
-    size_t ahead_bytes = t->ahead_step * t->slab.n_segments * t->slab.length;
+    size_t ahead_bytes = PREFETCHES * t->ahead_step * t->slab.n_segments * t->slab.length;
     for (size_t i = 0;;) {
         size_t height = heights.low + (i < heights.n_taller);
         kernel(t, height);
@@ -239,7 +241,7 @@ static void multiply_slab(const nt_cpu_gemm *g, slab part, size_t depth)
     tile t;
     t.slab = part;
     t.panel_stride = depth * PANEL_WIDTH;
-    t.ahead_step = g->n_rows > 1 ? PANEL_WIDTH * sizeof(float) / tiles : 0;
+    t.ahead_step = g->n_rows > 1 ? PANEL_WIDTH * sizeof(float) / tiles / PREFETCHES : 0;
     t.pitch = g->pitch;
     for (size_t column = 0; column < g->columns; column += t.width) {
         size_t panel = column / PANEL_WIDTH;

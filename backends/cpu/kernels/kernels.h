@@ -13,9 +13,9 @@
 
 enum {
     NT_CPU_TILE_ROWS = 6,      /* of the GEMM's register tile, on every instruction set */
-    NT_CPU_WINOGRAD_TILE = 4,  /* F(4x4, 3x3) makes a tile of 4x4 outputs... */
-    NT_CPU_WINOGRAD_PATCH = 6, /* ...from a patch of 6x6 inputs */
-    NT_CPU_WINOGRAD_POINTS = NT_CPU_WINOGRAD_PATCH * NT_CPU_WINOGRAD_PATCH
+    NT_CPU_WINOGRAD_SMALL = 2, /* F(2x2, 3x3) makes a tile of 2x2 outputs from a patch of 4x4 inputs */
+    NT_CPU_WINOGRAD_LARGE = 4, /* and F(4x4, 3x3) one of 4x4 from 6x6 */
+    NT_CPU_WINOGRAD_BORDER = 2 /* by which a patch is wider than its tile */
 };
 
 static inline size_t nt_cpu_min(size_t a, size_t b)
@@ -131,6 +131,7 @@ typedef struct nt_cpu_window_row {
 
 /* One tile on its way into or out of the Winograd domain, where each point is a run of channels. */
 typedef struct nt_cpu_winograd_tile {
+    size_t size;   /* NT_CPU_WINOGRAD_SMALL or _LARGE */
     float *points; /* each with room for `channels` rounded up to a multiple of 16 */
     size_t point_stride;
     size_t channels;
@@ -185,9 +186,8 @@ typedef void nt_cpu_pack_kernel(const nt_cpu_matrix *matrix, float *panels, size
 typedef void nt_cpu_transpose_kernel(const float *in, size_t in_pitch, float *out, size_t out_pitch,
                                      size_t rows, size_t columns);
 
-/* From [9][count] to the points' [count], where `count` is a multiple of the panel width. */
-typedef void nt_cpu_winograd_weights_kernel(const float *taps, size_t count, float *points,
-                                            size_t point_stride);
+/* From [9][channels], where the tile's `channels` is a multiple of the panel width. */
+typedef void nt_cpu_winograd_weights_kernel(const float *taps, const nt_cpu_winograd_tile *tile);
 
 /* `patch` points to each of its pixels, row by row. */
 typedef void nt_cpu_winograd_input_kernel(const float *const *patch, const nt_cpu_winograd_tile *tile);

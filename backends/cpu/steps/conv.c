@@ -23,7 +23,9 @@ static const nt_cpu_conv_method *choose_method(const nt_node *node, const nt_cpu
 {
     if (nt_cpu_conv_depthwise.suits(node, filters))
         return &nt_cpu_conv_depthwise;
-    return nt_cpu_conv_winograd.suits(node, filters) ? &nt_cpu_conv_winograd : &nt_cpu_conv_direct;
+    if (nt_cpu_conv_winograd.suits(node, filters))
+        return &nt_cpu_conv_winograd;
+    return nt_cpu_conv_winograd_2x2.suits(node, filters) ? &nt_cpu_conv_winograd_2x2 : &nt_cpu_conv_direct;
 }
 
 nt_status nt_cpu_select_conv(nt_cpu_compiler *compiler, const nt_node *node)

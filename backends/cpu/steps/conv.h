@@ -25,6 +25,7 @@ typedef struct nt_cpu_conv_method {
 
 extern const nt_cpu_conv_method nt_cpu_conv_depthwise;
 extern const nt_cpu_conv_method nt_cpu_conv_winograd;
+extern const nt_cpu_conv_method nt_cpu_conv_winograd_2x2;
 extern const nt_cpu_conv_method nt_cpu_conv_direct;
 
 /* Packs one panel as [tap][channel][panel_width]. It starts at output channel `first` and has `count` of
