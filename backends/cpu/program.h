@@ -36,10 +36,16 @@ typedef enum nt_cpu_layout_rule {
     NT_CPU_READS_ANY       /* inputs as they were made; the step has set its outputs' layouts */
 } nt_cpu_layout_rule;
 
+/* The lines and columns of zeros that a Pad puts around an image. */
+typedef struct nt_cpu_border {
+    uint8_t before[2];
+    uint8_t after[2];
+} nt_cpu_border;
+
 /* One node, or several that have been fused. */
 typedef struct nt_cpu_step {
     const struct nt_cpu_op *op;
-    const nt_node *node; /* the first; NULL for a change of layout */
+    const nt_node *node; /* the first, or the one with a window; NULL for a change of layout */
     const size_t *nodes; /* the indices of all of them, in order */
     size_t n_nodes;
     nt_cpu_layout_rule rule;
@@ -48,6 +54,7 @@ typedef struct nt_cpu_step {
     nt_cpu_operand *outputs;
     size_t n_outputs;
     const void *compiled; /* the op's own: packed weights, say */
+    nt_cpu_border border; /* of a Pad that a step with a window has absorbed */
 } nt_cpu_step;
 
 typedef struct nt_cpu_program {

@@ -16,6 +16,8 @@ static const char *step_name(const nt_cpu_step *step, nt_cpu_action action)
         return "winograd_2x2";
     if (step->op == &nt_cpu_conv_depthwise.op)
         return "depthwise";
+    if (step->op == &nt_cpu_op_bottleneck)
+        return "bottleneck";
     return step->node ? step->node->op : "layout";
 }
 

@@ -112,21 +112,18 @@ typedef struct nt_cpu_window {
 } nt_cpu_window;
 
 typedef enum nt_cpu_window_op {
-    NT_CPU_DEPTHWISE,
     NT_CPU_MAX_POOL,
     NT_CPU_AVERAGE_POOL,
     NT_CPU_AVERAGE_POOL_WITH_PADDING
 } nt_cpu_window_op;
 
-/* One output row of an operator that treats each channel by itself. */
+/* One output row of a pool. */
 typedef struct nt_cpu_window_row {
     nt_cpu_window_op op;
     const nt_cpu_window *window;
     const float *image;
     size_t y;
     float *out;
-    const float *weights;     /* depthwise only: [tap][channel] */
-    nt_cpu_epilogue epilogue; /* likewise */
 } nt_cpu_window_row;
 
 /* One tile on its way into or out of the Winograd domain, where each point is a run of channels. */
@@ -196,6 +193,9 @@ typedef void nt_cpu_winograd_output_kernel(const nt_cpu_winograd_tile *tile, con
 
 typedef void nt_cpu_window_kernel(const nt_cpu_window_row *row);
 
+struct nt_cpu_depthwise;
+typedef void nt_cpu_depthwise_kernel(const struct nt_cpu_depthwise *depthwise);
+
 /* In the rest, `out` may be the very same memory as an input. */
 
 typedef void nt_cpu_unary_kernel(nt_cpu_unary_op op, nt_cpu_clamp clamp, const float *in, float *out,
@@ -229,6 +229,7 @@ typedef struct nt_cpu_kernels {
     nt_cpu_winograd_input_kernel *winograd_input;
     nt_cpu_winograd_output_kernel *winograd_output;
     nt_cpu_window_kernel *window;
+    nt_cpu_depthwise_kernel *depthwise;
     nt_cpu_unary_kernel *unary;
     nt_cpu_binary_kernel *binary;
     nt_cpu_affine_kernel *affine;

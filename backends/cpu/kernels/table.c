@@ -10,6 +10,7 @@ const nt_cpu_kernels VARIANT(kernels) = {
     .winograd_input = VARIANT(winograd_input),
     .winograd_output = VARIANT(winograd_output),
     .window = VARIANT(window),
+    .depthwise = VARIANT(depthwise),
     .unary = VARIANT(unary),
     .binary = VARIANT(binary),
     .affine = VARIANT(affine),

@@ -29,6 +29,7 @@ static nt_status run_passes(nt_cpu_compiler *compiler)
 
     nt_cpu_find_live_nodes(compiler);
     NT_CPU_TRY(nt_cpu_select_steps(compiler));
+    NT_CPU_TRY(nt_cpu_merge_steps(compiler));
     NT_CPU_TRY(nt_cpu_assign_layouts(compiler));
     return load_constants(graph, compiler->program);
 }

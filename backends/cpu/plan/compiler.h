@@ -26,6 +26,7 @@ typedef struct nt_cpu_compiler {
 /* The passes, in order. */
 void nt_cpu_find_live_nodes(nt_cpu_compiler *compiler);
 nt_status nt_cpu_select_steps(nt_cpu_compiler *compiler);
+nt_status nt_cpu_merge_steps(nt_cpu_compiler *compiler);
 nt_status nt_cpu_assign_layouts(nt_cpu_compiler *compiler);
 
 /* A step with one output, before layouts are assigned. */

@@ -74,7 +74,7 @@ static nt_status append_step(assignment *a, const nt_cpu_step *step)
         nt_cpu_operand *output = &step->outputs[i];
         if (!output->value)
             continue;
-        if (step->rule != NT_CPU_READS_ANY)
+        if (step->rule != NT_CPU_READS_ANY && output->value->rank == 4)
             output->layout = layout;
         a->values[output->value->index].made_in = output->layout;
         if (output->value->output_index != NT_UNKNOWN)

@@ -1,17 +1,27 @@
-/* MaxPool, AveragePool and GlobalAveragePool. */
+/* MaxPool and AveragePool. */
 #include "backends/cpu/plan/match.h"
 #include "backends/cpu/steps/steps.h"
 #include "backends/cpu/steps/window.h"
 
 static void pool_rows(const nt_cpu_job *job, nt_cpu_range range)
 {
-    const nt_cpu_window_op *op = job->step->compiled;
-    nt_cpu_run_window_rows(job, (nt_cpu_window_row){ .op = *op }, range);
+    const nt_cpu_window *w = job->plan->prepared;
+    const float *in = nt_cpu_input(job, 0);
+    float *out = nt_cpu_output(job);
+    nt_cpu_window_row row = { .op = *(const nt_cpu_window_op *)job->step->compiled, .window = w };
+    for (size_t i = range.begin; i < range.end; i++) {
+        row.image = in + i / w->y.out * w->y.in * w->x.in * w->channels;
+        row.y = i % w->y.out;
+        row.out = out + i * w->x.out * w->channels;
+        job->kernels->window(&row);
+    }
 }
 
 static nt_status run_pool(const nt_cpu_job *job)
 {
-    nt_cpu_for_window_rows(job, pool_rows);
+    const nt_cpu_window *w = job->plan->prepared;
+    size_t row_cost = nt_cpu_times(w->x.out * w->channels, w->y.kernel * w->x.kernel);
+    nt_cpu_parallel(job, w->images * w->y.out, row_cost, pool_rows);
     return NT_OK;
 }
 
@@ -22,7 +32,8 @@ nt_status nt_cpu_select_pool(nt_cpu_compiler *compiler, const nt_node *node)
     if (!nt_cpu_has_simple_window(node))
         return NT_OK;
     nt_cpu_window_op op = nt_node_is(node, "MaxPool") ? NT_CPU_MAX_POOL : NT_CPU_AVERAGE_POOL;
-    if (nt_cpu_int_attr(node, "count_include_pad", 0) != 0)
+    /* The zeros of a Pad that the step absorbs are counted. */
+    if (op == NT_CPU_AVERAGE_POOL && nt_cpu_counts_padding(node))
         op = NT_CPU_AVERAGE_POOL_WITH_PADDING;
     nt_cpu_step_draft draft = { .op = &pool,
                                 .node = node,

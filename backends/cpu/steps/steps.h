@@ -14,6 +14,7 @@ nt_cpu_selector nt_cpu_select_conv;
 nt_cpu_selector nt_cpu_select_decomposed_gelu;
 nt_cpu_selector nt_cpu_select_decomposed_layer_norm;
 nt_cpu_selector nt_cpu_select_dense;
+nt_cpu_selector nt_cpu_select_image_mean;
 nt_cpu_selector nt_cpu_select_layer_norm;
 nt_cpu_selector nt_cpu_select_lrn;
 nt_cpu_selector nt_cpu_select_matmul;
@@ -26,9 +27,16 @@ nt_cpu_selector nt_cpu_select_transpose;
 nt_cpu_selector nt_cpu_select_unary;
 nt_cpu_selector nt_cpu_select_view;
 
+/* A merger lets `step` absorb those that feed it, if it has a way to run them together. */
+typedef nt_status nt_cpu_merger(nt_cpu_compiler *compiler, nt_cpu_step *step);
+
+nt_cpu_merger nt_cpu_merge_bottleneck;
+nt_cpu_merger nt_cpu_merge_padding;
+
 /* True if the node only gives its first input another shape. */
 bool nt_cpu_is_view(const nt_node *node);
 
+extern const nt_cpu_op nt_cpu_op_bottleneck;
 extern const nt_cpu_op nt_cpu_op_reference;
 
 /* Without a node, it converts between layouts. */

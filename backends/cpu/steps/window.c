@@ -22,6 +22,16 @@ bool nt_cpu_attr_is_all(const nt_node *node, const char *name, int64_t value)
     return attr_is_within(node, name, value, value);
 }
 
+bool nt_cpu_has_no_padding(const nt_node *node)
+{
+    return nt_cpu_attr_is_all(node, "pads", 0) && strcmp(nt_node_attr(node, "auto_pad")->s, "NOTSET") == 0;
+}
+
+bool nt_cpu_counts_padding(const nt_node *pool)
+{
+    return nt_cpu_int_attr(pool, "count_include_pad", 0) != 0 || nt_cpu_has_no_padding(pool);
+}
+
 bool nt_cpu_has_simple_window(const nt_node *node)
 {
     return nt_cpu_is_float_node(node) && nt_cpu_has_simple_geometry(node);
@@ -41,52 +51,29 @@ static size_t attr_item(const nt_node *node, const char *name, size_t index, siz
     return attr ? (size_t)attr->ints[index] : otherwise;
 }
 
-/* A global pool has none of these attributes. */
-static nt_cpu_axis axis_of(const nt_node *node, size_t axis)
+static nt_cpu_axis axis_of(const nt_node *node, nt_cpu_border border, size_t axis)
 {
     size_t in = (size_t)node->inputs[0]->dims[2 + axis];
-    return (nt_cpu_axis){ .in = in,
+    return (nt_cpu_axis){ .in = in - border.before[axis] - border.after[axis],
                           .out = (size_t)node->outputs[0]->dims[2 + axis],
                           .kernel = attr_item(node, "kernel_shape", axis, in),
                           .stride = attr_item(node, "strides", axis, 1),
                           .dilation = attr_item(node, "dilations", axis, 1),
-                          .pad_before = attr_item(node, "pads", axis, 0),
-                          .pad_after = attr_item(node, "pads", 2 + axis, 0) };
+                          .pad_before = attr_item(node, "pads", axis, 0) + border.before[axis],
+                          .pad_after = attr_item(node, "pads", 2 + axis, 0) + border.after[axis] };
 }
 
 nt_cpu_window nt_cpu_window_of(const nt_cpu_sizing *sizing)
 {
     const nt_node *node = sizing->graph->nodes[sizing->step->node->index];
     const int64_t *dims = node->inputs[0]->dims;
-    return (nt_cpu_window){ (size_t)dims[0], (size_t)dims[1], axis_of(node, 0), axis_of(node, 1) };
+    nt_cpu_border border = sizing->step->border;
+    return (nt_cpu_window){ (size_t)dims[0], (size_t)dims[1], axis_of(node, border, 0),
+                            axis_of(node, border, 1) };
 }
 
 nt_status nt_cpu_prepare_window(const nt_cpu_sizing *sizing)
 {
     nt_cpu_window window = nt_cpu_window_of(sizing);
     return nt_cpu_keep_prepared(sizing, &window, sizeof window);
-}
-
-void nt_cpu_run_window_rows(const nt_cpu_job *job, nt_cpu_window_row row, nt_cpu_range range)
-{
-    const nt_cpu_window *w = job->plan->prepared;
-    const float *in = nt_cpu_input(job, 0);
-    float *out = nt_cpu_output(job);
-    nt_cpu_epilogue epilogue = row.epilogue;
-    row.window = w;
-    for (size_t i = range.begin; i < range.end; i++) {
-        size_t offset = i * w->x.out * w->channels;
-        row.image = in + i / w->y.out * w->y.in * w->x.in * w->channels;
-        row.y = i % w->y.out;
-        row.out = out + offset;
-        row.epilogue = nt_cpu_epilogue_at(epilogue, 0, offset);
-        job->kernels->window(&row);
-    }
-}
-
-void nt_cpu_for_window_rows(const nt_cpu_job *job, nt_cpu_range_task *task)
-{
-    const nt_cpu_window *w = job->plan->prepared;
-    size_t row_cost = nt_cpu_times(w->x.out * w->channels, w->y.kernel * w->x.kernel);
-    nt_cpu_parallel(job, w->images * w->y.out, row_cost, task);
 }
