@@ -3,9 +3,11 @@
 #include "command.h"
 #include "json.h"
 #include "made_up.h"
+#include "median.h"
 #include "outputs.h"
 #include "profile_view.h"
 #include "progress.h"
+#include "stopwatch.h"
 
 enum {
     DEFAULT_RUNS = 50,
@@ -16,6 +18,8 @@ enum {
 
 typedef struct timings {
     size_t runs;
+    size_t calls_per_timing;
+    double first_run_ms;
     double min_ms;
     double median_ms;
     double p99_ms;
@@ -31,36 +35,31 @@ static outcome read_runs(const arguments *args, size_t *runs)
     return OUTCOME_DONE;
 }
 
-static int by_rising_time(const void *a, const void *b)
-{
-    double first = *(const double *)a;
-    double second = *(const double *)b;
-    return (first > second) - (first < second);
-}
-
 static void take_percentiles(double *times, timings *t)
 {
-    qsort(times, t->runs, sizeof *times, by_rising_time);
+    t->median_ms = sort_for_median(times, t->runs);
     t->min_ms = times[0];
-    t->median_ms = (times[(t->runs - 1) / 2] + times[t->runs / 2]) / 2;
     t->p99_ms = times[t->runs - 1 - t->runs / 100];
+}
+
+static outcome warm_up(stopwatch *watch, timings *t)
+{
+    outcome result = stopwatch_time(watch, &t->first_run_ms);
+    if (result == OUTCOME_DONE)
+        result = stopwatch_calibrate(watch, WARM_UP_RUNS - 1);
+    t->calls_per_timing = watch->calls_per_timing;
+    return result;
 }
 
 static outcome time_runs(const job *j, const input_set *inputs, output_set *outputs, timings *t)
 {
-    double *times = allocate(WARM_UP_RUNS + t->runs, sizeof *times);
-    outcome result = OUTCOME_DONE;
-    for (size_t i = 0; i < WARM_UP_RUNS + t->runs && result == OUTCOME_DONE; i++) {
-        if (!progress_show(NULL, "time", i, WARM_UP_RUNS + t->runs)) {
-            result = OUTCOME_FAILED;
-            break;
-        }
-        double start = now_ms();
-        result = outputs_compute(j, inputs, outputs);
-        times[i] = now_ms() - start;
-    }
+    stopwatch watch = { .call = outputs_recompute, .state = &(computation){ j, inputs, outputs } };
+    double *times = allocate(t->runs, sizeof *times);
+    outcome result = warm_up(&watch, t);
+    for (size_t i = 0; i < t->runs && result == OUTCOME_DONE; i++)
+        result = progress_show(NULL, "time", i, t->runs) ? stopwatch_time(&watch, &times[i]) : OUTCOME_FAILED;
     if (result == OUTCOME_DONE)
-        take_percentiles(times + WARM_UP_RUNS, t);
+        take_percentiles(times, t);
     free(times);
     return result;
 }
@@ -90,12 +89,16 @@ static void print_timings(const job *j, const input_set *inputs, const timings *
                text_get(&list));
     text_free(&list);
 
-    print_line("  load      %10.3f ms", j->load_ms);
-    print_line("  transform %10.3f ms", j->transform_ms);
-    print_line("  compile   %10.3f ms", j->compile_ms);
-    print_line("  min       %10.3f ms", t->min_ms);
-    print_line("  median    %10.3f ms", t->median_ms);
-    print_line("  p99       %10.3f ms", t->p99_ms);
+    int decimals = t->min_ms < 0.1 ? 6 : 3;
+    print_line("  load      %10.*f ms", decimals, j->load_ms);
+    print_line("  transform %10.*f ms", decimals, j->transform_ms);
+    print_line("  compile   %10.*f ms", decimals, j->compile_ms);
+    print_line("  first run %10.*f ms", decimals, t->first_run_ms);
+    print_line("  min       %10.*f ms", decimals, t->min_ms);
+    print_line("  median    %10.*f ms", decimals, t->median_ms);
+    print_line("  p99       %10.*f ms", decimals, t->p99_ms);
+    if (t->calls_per_timing > 1)
+        print_line("A run is too short for the clock, so each time is the mean of %zu.", t->calls_per_timing);
 }
 
 static void print_timings_as_json(const job *j, const input_set *inputs, const timings *t,
@@ -105,10 +108,12 @@ static void print_timings_as_json(const job *j, const input_set *inputs, const t
     json_milliseconds(&out, "load_ms", j->load_ms);
     json_milliseconds(&out, "transform_ms", j->transform_ms);
     json_milliseconds(&out, "compile_ms", j->compile_ms);
+    json_milliseconds(&out, "first_run_ms", t->first_run_ms);
     json_milliseconds(&out, "min_ms", t->min_ms);
     json_milliseconds(&out, "median_ms", t->median_ms);
     json_milliseconds(&out, "p99_ms", t->p99_ms);
     json_count(&out, "runs", t->runs);
+    json_count(&out, "calls_per_timing", t->calls_per_timing);
     json_count(&out, "threads", nt_context_threads(j->ctx));
     json_inputs(&out, inputs);
     if (view)

@@ -4,8 +4,9 @@ foreach _ : get_option('bindir').split('/')
   library_from_command = library_from_command / '..'
 endforeach
 
-nettransform_command = executable(
-  'nettransform',
+# All but main(), which the programs in bench/ replace.
+command_parts = static_library(
+  'command_parts',
   files(
     'backend_flag.c',
     'command_backends.c',
@@ -24,13 +25,13 @@ nettransform_command = executable(
     'job.c',
     'json.c',
     'made_up.c',
-    'main.c',
     'outputs.c',
     'profile_json.c',
     'profile_tables.c',
     'profile_view.c',
     'progress.c',
     'quantize_flag.c',
+    'stopwatch.c',
     'summary.c',
     'tally.c',
     'text.c',
@@ -41,7 +42,18 @@ nettransform_command = executable(
     'whole_file.c',
     'work_summary.c',
   ),
+  dependencies: [nettransform_dep.partial_dependency(includes: true), uthash_dep],
+)
+command_parts_dep = declare_dependency(
+  link_with: command_parts,
+  include_directories: '.',
   dependencies: [nettransform_dep, m_dep, uthash_dep],
+)
+
+nettransform_command = executable(
+  'nettransform',
+  'main.c',
+  dependencies: command_parts_dep,
   install: true,
   install_rpath: library_from_command / get_option('libdir'),
 )

@@ -21,6 +21,12 @@ outcome outputs_compute(const job *j, const input_set *inputs, output_set *outpu
     return result;
 }
 
+outcome outputs_recompute(void *state)
+{
+    const computation *c = state;
+    return outputs_compute(c->job, c->inputs, c->outputs);
+}
+
 const char *output_name(const output_set *outputs, size_t index)
 {
     return nt_predictor_output_at(outputs->predictor, index)->name;

@@ -17,6 +17,15 @@ output_set outputs_create(const job *j);
 /* Runs the net. A second run writes into the tensors of the first. */
 outcome outputs_compute(const job *j, const input_set *inputs, output_set *outputs);
 
+typedef struct computation {
+    const job *job;
+    const input_set *inputs;
+    output_set *outputs;
+} computation;
+
+/* outputs_compute as a stopwatch calls it, with a computation. */
+outcome outputs_recompute(void *state);
+
 const char *output_name(const output_set *outputs, size_t index);
 
 void outputs_free(output_set *outputs);

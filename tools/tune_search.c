@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "median.h"
+
 enum {
     FIRST_BATCHES = 8 /* partitions are first tried in this many batches, which then halve */
 };
@@ -33,19 +35,6 @@ typedef struct search {
     bool has_failed;
     bool has_improved;
 } search;
-
-static int by_rising_time(const void *a, const void *b)
-{
-    double first = *(const double *)a;
-    double second = *(const double *)b;
-    return (first > second) - (first < second);
-}
-
-static double sort_for_median(double *times, size_t count)
-{
-    qsort(times, count, sizeof *times, by_rising_time);
-    return (times[(count - 1) / 2] + times[count / 2]) / 2;
-}
 
 static size_t count_partitions(const search *s, const size_t *partition_of)
 {

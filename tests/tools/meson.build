@@ -34,6 +34,7 @@ if cpp_compiler.found()
   )
 endif
 
+test_programs += {'stopwatch': files('test_stopwatch.c', '../../tools/stopwatch.c')}
 test_programs += {'tune_search': files('test_tune_search.c', '../../tools/tune_search.c')}
 
 if not get_option('tools')

@@ -12,7 +12,7 @@ class Bench(CommandCase):
         for model in BOTH:
             answer = self.json("bench", *model, "--input", "x=x.npy", "--runs", "7", "--threads", "2")
             self.assertEqual((answer["runs"], answer["threads"]), (7, 2))
-            for field in ["load_ms", "transform_ms", "compile_ms", "min_ms"]:
+            for field in ["load_ms", "transform_ms", "compile_ms", "first_run_ms", "min_ms"]:
                 self.assertGreater(answer[field], 0)
             self.assertLessEqual(answer["min_ms"], answer["median_ms"])
             self.assertLessEqual(answer["median_ms"], answer["p99_ms"])
