@@ -84,6 +84,7 @@ subdir('backends/onnxifi')
 
 if get_option('tools')
   subdir('tools')
+  subdir('bench')
 endif
 if get_option('examples')
   subdir('examples')

@@ -64,7 +64,7 @@ class Net:
 def write_net(kind: str, count: int, folder: Path) -> Net:
     """Op by op, since a message of a million ops is slow to build in Python."""
     net = Net(folder / f"{kind}{count}.pb", folder / "init.pb", [])
-    unread = set()
+    unread: set[str] = set()
     with net.path.open("wb") as file:
         file.write(caffe2_pb2.NetDef(name=kind, external_input=["v0", "w", "b"]).SerializeToString())
         for i, (op_type, inputs) in enumerate(KINDS[kind](count)):

@@ -6,7 +6,9 @@ cache=${XDG_CACHE_HOME:-~/.cache}/libnettransform
 onnx_python=$cache/onnx/bin/python
 caffe2_python=$cache/caffe2/bin/python
 torch_python=$cache/torch/bin/python
+openvino_python=$cache/openvino/bin/python
 exports=$cache/exports
+bench_files=$cache/bench
 
 build_packages=(gcc libc6-dev meson ninja-build pkg-config libprotobuf-c-dev protobuf-c-compiler uthash-dev check)
 
@@ -16,6 +18,7 @@ caffe2_conda_pins=(python=3.9 pytorch-cpu=1.10.2 protobuf=3.19.6 numpy=1.23.5 fu
 caffe2_pip_pins=(pytest==8.4.2)
 torch_conda_pins=(python=3.13 pytorch-cpu=2.14.1 pip)
 torch_pip_pins=(transformers==5.17.0 onnx==1.22.0 onnxscript==0.7.2 onnx_ir==1.2.0)
+openvino_pins=(openvino==2026.5.1 numpy==2.4.6)
 
 say() {
     printf 'dev: %s\n' "$*" >&2
@@ -118,6 +121,13 @@ make_torch_environment() {
     quietly "$1/bin/python" -m pip install "${torch_pip_pins[@]}"
 }
 
+# --no-deps leaves out openvino-telemetry, the package through which OpenVINO reports its use.
+make_openvino_environment() {
+    say "installing with pip into $1: ${openvino_pins[*]}"
+    quietly python3 -m venv "$1"
+    quietly "$1/bin/python" -m pip install --no-deps "${openvino_pins[@]}"
+}
+
 # need_environment NAME PINS MODULES: makes it anew unless it was finished, with these pins, and still works.
 need_environment() {
     local dir=$cache/$1
@@ -141,6 +151,24 @@ need_caffe2_python() {
     need_environment caffe2 "${caffe2_conda_pins[*]} ${caffe2_pip_pins[*]}" 'caffe2.python.workspace, pytest'
 }
 
+need_torch_python() {
+    need_environment torch "${torch_conda_pins[*]} ${torch_pip_pins[*]}" 'torch, transformers, onnxscript'
+}
+
+need_openvino_python() {
+    need_environment openvino "${openvino_pins[*]}" openvino
+}
+
+# need_bench_folder SCRIPT...: empties it if the pins, or the scripts that make its files, changed.
+need_bench_folder() {
+    local wanted
+    wanted="${onnx_pins[*]} ${torch_conda_pins[*]} ${torch_pip_pins[*]} $(cat "$@" | cksum)"
+    stamp_matches "$bench_files" "$wanted" && return
+    rm -rf "$bench_files"
+    mkdir -p "$bench_files"
+    write_stamp "$bench_files" "$wanted"
+}
+
 # need_exports SCRIPT: has it export the models that are missing, or all if it or the pins changed.
 need_exports() {
     local pins="${torch_conda_pins[*]} ${torch_pip_pins[*]}" wanted
@@ -149,7 +177,7 @@ need_exports() {
     {
         flock 8
         if ! stamp_matches "$exports" "$wanted"; then
-            need_environment torch "$pins" 'torch, transformers, onnxscript'
+            need_torch_python
             stamp_matches "$exports/begun" "$wanted" || rm -rf "$exports"
             mkdir -p "$exports/begun"
             write_stamp "$exports/begun" "$wanted" # so that an interrupted export resumes

@@ -23,6 +23,8 @@ EMBEDDING_SIZE = 16
 TABLE_ROWS = (1000, 37, 5000, 3)
 MAX_IDS_PER_SAMPLE = 6
 
+FILLS = {"float32": "GivenTensorFill", "uint8": "GivenTensorByteStringToUInt8Fill"}
+
 
 @dataclass
 class Net:
@@ -50,12 +52,13 @@ class Net:
         """Writes the net and its init net, and returns their paths."""
         init = caffe2_pb2.NetDef(name="init")
         for name, value in self.weights.items():
-            kind, field = (
-                ("GivenTensorFill", "floats") if value.dtype == np.float32 else ("GivenTensorIntFill", "ints")
-            )
-            fill = init.op.add(type=kind, output=[name])
+            fill = init.op.add(type=FILLS.get(value.dtype.name, "GivenTensorIntFill"), output=[name])
             fill.arg.add(name="shape", ints=value.shape)
-            getattr(fill.arg.add(name="values"), field).extend(value.ravel().tolist())
+            if value.dtype == np.uint8:
+                fill.arg.add(name="values", strings=[value.tobytes()])
+            else:
+                field = "floats" if value.dtype == np.float32 else "ints"
+                getattr(fill.arg.add(name="values"), field).extend(value.ravel().tolist())
         paths = folder / "predict_net.pb", folder / "init_net.pb"
         for path, proto in zip(paths, (self.proto(), init)):
             path.write_bytes(proto.SerializeToString())
