@@ -3,8 +3,7 @@
  *
  * A block is some tiles by some output channels, and stays in one thread's work area from start to end: its
  * tiles are transformed, and then for each chunk of output channels there is a product at each of the
- * points, whose results are transformed back. The weights are [chunk][point][panel][channel][panel_width],
- * the order of use. */
+ * points, whose results are transformed back. The weights are [point][panel][channel][panel_width]. */
 #include "backends/cpu/steps/conv.h"
 #include "backends/cpu/steps/product.h"
 #include "backends/cpu/steps/window.h"
@@ -15,7 +14,8 @@ enum {
     LARGE = NT_CPU_WINOGRAD_LARGE,
     BORDER = NT_CPU_WINOGRAD_BORDER,
     MOST_POINTS = (LARGE + BORDER) * (LARGE + BORDER),
-    CHUNK = 64,      /* a multiple of every panel width */
+    COLUMN_UNIT = 64,             /* a multiple of every panel width */
+    MOST_CHUNK = 8 * COLUMN_UNIT, /* each chunk reads the transformed input again */
     LINE_FLOATS = 16 /* points are an odd number of cache lines apart, or they would all fall in one set */
 };
 
@@ -36,6 +36,7 @@ typedef struct winograd {
     size_t tile_size;
     size_t tiles_down;
     size_t tiles_across;
+    size_t chunk;
     size_t tile_pitch; /* in the transformed input */
     size_t input_point_stride;
     size_t product_point_stride;
@@ -44,7 +45,7 @@ typedef struct winograd {
 /* One thread's work area. */
 typedef struct buffers {
     float *inputs;   /* [point][tile][channel] */
-    float *products; /* [point][tile][CHUNK] */
+    float *products; /* [point][tile][chunk] */
     float *zeros;    /* a pixel of padding */
 } buffers;
 
@@ -89,30 +90,23 @@ static size_t best_tile_size(const nt_node *node, const nt_cpu_filters *filters)
     return cost_of(dims, filters, best) < TAPS * tile_count(dims, 1) ? best : 0;
 }
 
-/* The floats of one point's weights, in the chunk that starts at output channel `first`. */
-static size_t point_size(const nt_cpu_kernels *kernels, size_t channels, size_t columns, size_t first)
-{
-    return nt_cpu_packed_size(kernels, channels, nt_cpu_min(CHUNK, columns - first));
-}
-
 static const float *pack_winograd(nt_cpu_compiler *compiler, const nt_cpu_filters *filters, size_t tile_size)
 {
-    size_t points = points_of(tile_size);
     const nt_cpu_kernels *kernels = compiler->program->kernels;
     size_t channels = filters->channels;
     size_t panel_size = channels * kernels->panel_width;
-    size_t size = nt_cpu_packed_size(kernels, points * channels, filters->columns);
-    float *packed = nt_cpu_arena_floats(&compiler->program->arena, size);
+    size_t point_size = nt_cpu_packed_size(kernels, channels, filters->columns);
+    float *packed =
+        nt_cpu_arena_floats(&compiler->program->arena, nt_cpu_times(point_size, points_of(tile_size)));
     float *taps = packed ? nt_host_allocate(compiler->graph->host, TAPS * panel_size * sizeof(float)) : NULL;
     if (!taps)
         return NULL;
     for (size_t column = 0; column < filters->columns; column += kernels->panel_width) {
-        size_t first = column / CHUNK * CHUNK;
         size_t count = nt_cpu_min(kernels->panel_width, filters->columns - column);
         nt_cpu_pack_filter_panel(kernels, filters, column, count, taps);
         nt_cpu_winograd_tile tile = { .size = tile_size,
-                                      .points = packed + (first * points + column - first) * channels,
-                                      .point_stride = point_size(kernels, channels, filters->columns, first),
+                                      .points = packed + column * channels,
+                                      .point_stride = point_size,
                                       .channels = panel_size };
         kernels->winograd_weights(taps, &tile);
     }
@@ -138,13 +132,14 @@ static nt_status prepare_winograd(const nt_cpu_sizing *sizing, size_t tile_size)
     w.tiling = (nt_cpu_tiling){ .copies = 1,
                                 .depth = points_of(tile_size) * channels,
                                 .rows = nt_cpu_split_up(tiles, 1, block_tiles),
-                                .columns = { layer->columns, CHUNK, 1 } };
+                                .columns = { layer->columns, COLUMN_UNIT, 1 } };
     nt_cpu_tiling_spread(&w.tiling, sizing->threads, 1);
 
     block_tiles = nt_cpu_longest_part(w.tiling.rows);
+    w.chunk = nt_cpu_min(nt_cpu_longest_part(w.tiling.columns), MOST_CHUNK);
     w.tile_pitch = nt_cpu_round_up(channels, LINE_FLOATS);
     w.input_point_stride = odd_lines(block_tiles * w.tile_pitch);
-    w.product_point_stride = odd_lines(block_tiles * CHUNK);
+    w.product_point_stride = odd_lines(block_tiles * w.chunk);
     size_t floats = points_of(tile_size) * (w.input_point_stride + w.product_point_stride) + channels;
     sizing->plan->worker_bytes = floats * sizeof(float);
     sizing->plan->in_place = 1 << NT_CPU_LAYER_RESIDUAL;
@@ -199,13 +194,14 @@ static void multiply_points(const nt_cpu_job *job, size_t n_tiles, nt_cpu_span c
     nt_cpu_gemm gemm = nt_cpu_plain_gemm(rows, n_tiles, channels);
     gemm.segment_offsets = &point_offset;
     gemm.columns = nt_cpu_round_up(chunk.count, job->kernels->panel_width);
-    gemm.pitch = CHUNK;
-    gemm.upcoming = layer->weights + chunk.first * points * channels;
+    gemm.pitch = w->chunk;
+    size_t point_size = nt_cpu_packed_size(job->kernels, channels, layer->columns);
+    size_t next_chunk = (chunk.first + chunk.count) % layer->columns;
     for (size_t point = 0; point < points; point++) {
-        bool is_last = point + 1 == points && chunk.first + chunk.count == layer->columns;
         point_offset = point * w->input_point_stride;
-        gemm.panels = gemm.upcoming;
-        gemm.upcoming = is_last ? layer->weights : gemm.panels + gemm.columns * channels;
+        gemm.panels = layer->weights + point * point_size + chunk.first * channels;
+        gemm.upcoming =
+            point + 1 < points ? gemm.panels + point_size : layer->weights + next_chunk * channels;
         gemm.out = b->products + point * w->product_point_stride;
         job->kernels->gemm(&gemm);
     }
@@ -228,7 +224,7 @@ static void transform_outputs(const nt_cpu_job *job, nt_cpu_span tiles, nt_cpu_s
                                  .width = nt_cpu_min(w->tile_size, width - origin.x),
                                  .row_stride = width * layer->columns,
                                  .pixel_stride = layer->columns };
-        nt_cpu_winograd_tile tile = { w->tile_size, b->products + i * CHUNK, w->product_point_stride,
+        nt_cpu_winograd_tile tile = { w->tile_size, b->products + i * w->chunk, w->product_point_stride,
                                       chunk.count };
         nt_cpu_epilogue epilogue = nt_cpu_epilogue_at(whole, chunk.first, offset);
         job->kernels->winograd_output(&tile, &region, &epilogue);
@@ -246,8 +242,9 @@ static void convolve_blocks(const nt_cpu_job *job, nt_cpu_range range)
     for (size_t i = range.begin; i < range.end; i++) {
         nt_cpu_block block = nt_cpu_block_at(&w->tiling, i);
         transform_inputs(job, block.rows, &b);
-        for (size_t done = 0; done < block.columns.count; done += CHUNK) {
-            nt_cpu_span chunk = { block.columns.first + done, nt_cpu_min(CHUNK, block.columns.count - done) };
+        for (size_t done = 0; done < block.columns.count; done += w->chunk) {
+            nt_cpu_span chunk = { block.columns.first + done,
+                                  nt_cpu_min(w->chunk, block.columns.count - done) };
             multiply_points(job, block.rows.count, chunk, &b);
             transform_outputs(job, block.rows, chunk, &b);
         }
