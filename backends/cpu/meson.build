@@ -5,6 +5,7 @@ core_sources += files(
   'run.c',
   'step.c',
   'plan/activations.c',
+  'plan/attention.c',
   'plan/compile.c',
   'plan/fusion.c',
   'plan/gelu.c',
@@ -16,7 +17,9 @@ core_sources += files(
   'plan/patterns.c',
   'plan/prepare.c',
   'plan/select.c',
+  'plan/trail.c',
   'steps/affine.c',
+  'steps/attention.c',
   'steps/binary.c',
   'steps/bottleneck.c',
   'steps/concat.c',
@@ -46,6 +49,7 @@ core_sources += files(
 # The kernels are compiled once for each instruction set; kernels/variant.h explains the definitions. They are
 # optimised in every build, since they depend on inlining to be of any use.
 cpu_kernel_sources = files(
+  'kernels/attention.c',
   'kernels/activation.c',
   'kernels/depthwise.c',
   'kernels/elementwise.c',

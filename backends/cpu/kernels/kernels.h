@@ -9,6 +9,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "backends/cpu/kernels/attention.h"
+
 #include "backends/cpu/kernels/activation.h"
 
 enum {
@@ -236,6 +238,7 @@ typedef struct nt_cpu_kernels {
     nt_cpu_mean_kernel *mean;
     nt_cpu_softmax_kernel *softmax;
     nt_cpu_layer_norm_kernel *layer_norm;
+    nt_cpu_attention_kernel *attention;
     nt_cpu_lrn_kernel *lrn;
     nt_cpu_add_rows_kernel *add_rows;
 } nt_cpu_kernels;

@@ -17,6 +17,7 @@ const nt_cpu_kernels VARIANT(kernels) = {
     .mean = VARIANT(mean),
     .softmax = VARIANT(softmax),
     .layer_norm = VARIANT(layer_norm),
+    .attention = VARIANT(attention),
     .lrn = VARIANT(lrn),
     .add_rows = VARIANT(add_rows),
 };

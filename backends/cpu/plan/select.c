@@ -125,16 +125,29 @@ static int by_rising_index(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
+/* Tells the step that `select` adds, if it adds one, which nodes it has claimed. */
+static nt_status try_selector(nt_cpu_compiler *compiler, nt_cpu_selector *select, const nt_node *node)
+{
+    size_t first = compiler->n_claimed;
+    NT_CPU_TRY(select(compiler, node));
+    if (compiler->n_claimed == first)
+        return NT_OK;
+    compiler->latest->nodes = &compiler->claimed[first];
+    compiler->latest->n_nodes = compiler->n_claimed - first;
+    qsort(&compiler->claimed[first], compiler->latest->n_nodes, sizeof(size_t), by_rising_index);
+    return NT_OK;
+}
+
 nt_status nt_cpu_select_steps(nt_cpu_compiler *compiler)
 {
-    for (size_t n = 0; n < compiler->graph->n_nodes; n++) {
-        if (!compiler->is_pending[n])
-            continue;
-        size_t first = compiler->n_claimed;
-        NT_CPU_TRY(select_step(compiler, compiler->graph->nodes[n]));
-        compiler->latest->nodes = &compiler->claimed[first];
-        compiler->latest->n_nodes = compiler->n_claimed - first;
-        qsort(&compiler->claimed[first], compiler->latest->n_nodes, sizeof(size_t), by_rising_index);
+    const nt_graph *graph = compiler->graph;
+    for (size_t n = 0; n < graph->n_nodes; n++) {
+        if (compiler->is_pending[n] && nt_node_is(graph->nodes[n], "Softmax"))
+            NT_CPU_TRY(try_selector(compiler, nt_cpu_select_attention, graph->nodes[n]));
+    }
+    for (size_t n = 0; n < graph->n_nodes; n++) {
+        if (compiler->is_pending[n])
+            NT_CPU_TRY(try_selector(compiler, select_step, graph->nodes[n]));
     }
     return NT_OK;
 }

@@ -7,6 +7,7 @@
 typedef nt_status nt_cpu_selector(nt_cpu_compiler *compiler, const nt_node *node);
 
 nt_cpu_selector nt_cpu_select_affine;
+nt_cpu_selector nt_cpu_select_attention;
 nt_cpu_selector nt_cpu_select_binary;
 nt_cpu_selector nt_cpu_select_channel_shuffle;
 nt_cpu_selector nt_cpu_select_concat;
