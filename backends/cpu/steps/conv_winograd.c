@@ -26,7 +26,7 @@ enum {
     SMALL_FILTERS =
         256 * 256, /* pairs of channels; the most for large tiles if the image's size is unknown */
     CACHED_FILTERS = 128 * 128, /* the most whose weights are cheap to read again for each block */
-    CACHED_BLOCK_TILES = 4 * NT_CPU_TILE_ROWS,
+    CACHED_BLOCK_TILES = 5 * NT_CPU_TILE_ROWS,
     MOST_BLOCK_TILES = 10 * NT_CPU_TILE_ROWS
 };
 

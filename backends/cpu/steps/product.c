@@ -53,6 +53,7 @@ void nt_cpu_multiply_blocks(const nt_cpu_job *job, const nt_cpu_product *product
                          .n_segments = product->n_segments,
                          .segment_length = product->segment_length,
                          .pitch = layer->groups * layer->columns };
+    size_t blocks = nt_cpu_block_count(&product->tiling); /* a thread tends to get the range after its last */
     for (size_t i = range.begin; i < range.end; i++) {
         nt_cpu_block block = nt_cpu_block_at(&product->tiling, i);
         size_t channel = block.copy * layer->columns + block.columns.first;
@@ -61,7 +62,7 @@ void nt_cpu_multiply_blocks(const nt_cpu_job *job, const nt_cpu_product *product
         gemm.n_rows = block.rows.count;
         gemm.panels = panels_of(job, block);
         gemm.columns = block.columns.count;
-        gemm.upcoming = i + 1 < range.end ? panels_of(job, nt_cpu_block_at(&product->tiling, i + 1)) : NULL;
+        gemm.upcoming = i + 1 < blocks ? panels_of(job, nt_cpu_block_at(&product->tiling, i + 1)) : NULL;
         gemm.out = out + offset;
         gemm.epilogue = nt_cpu_epilogue_at(epilogue, channel, offset);
         job->kernels->gemm(&gemm);
