@@ -87,6 +87,10 @@ static size_t best_tile_size(const nt_node *node, const nt_cpu_filters *filters)
         return filters->channels * filters->columns <= SMALL_FILTERS ? LARGE : SMALL;
 
     size_t best = cost_of(dims, filters, LARGE) < cost_of(dims, filters, SMALL) ? LARGE : SMALL;
+    /* Large tiles take over twice the memory, and gain nothing while their weights are slow to arrive. */
+    if (filters->channels * filters->columns > CACHED_FILTERS &&
+        tile_count(dims, LARGE) < 2 * WEIGHT_BOUND_TILES)
+        best = SMALL;
     return cost_of(dims, filters, best) < TAPS * tile_count(dims, 1) ? best : 0;
 }
 
