@@ -2,7 +2,9 @@
 
 enum {
     CACHE_LINE = 64,
-    SHARED_BLOCK_BYTES = 2048 /* small, since a net may have thousands of programs and plans */
+    SMALL_BLOCK_BYTES = 2048, /* since a net may have thousands of programs and plans */
+    HUGE_PAGE_BYTES = 2 << 20,
+    MOST_SHARED_PAGES = 4
 };
 
 static char *add_block(nt_cpu_arena *arena, size_t bytes)
@@ -15,21 +17,36 @@ static char *add_block(nt_cpu_arena *arena, size_t bytes)
     return (char *)block + CACHE_LINE;
 }
 
-static void *allocate(nt_cpu_arena *arena, size_t bytes)
+static void *take(nt_cpu_arena *arena, nt_cpu_spare *spare, size_t bytes, size_t block_bytes)
 {
-    if (bytes > SHARED_BLOCK_BYTES / 2)
-        return add_block(arena, bytes);
     size_t taken = (bytes + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
-    if (!arena->spare || taken > arena->spare_bytes) {
-        arena->spare = add_block(arena, SHARED_BLOCK_BYTES);
-        arena->spare_bytes = SHARED_BLOCK_BYTES;
-        if (!arena->spare)
+    if (!spare->start || taken > spare->bytes) {
+        *spare = (nt_cpu_spare){ add_block(arena, block_bytes), block_bytes };
+        if (!spare->start)
             return NULL;
     }
-    void *memory = arena->spare;
-    arena->spare += taken;
-    arena->spare_bytes -= taken;
+    void *memory = spare->start;
+    *spare = (nt_cpu_spare){ spare->start + taken, spare->bytes - taken };
     return memory;
+}
+
+/* The host backs only large blocks with huge pages, which make weights quicker to stream. So layers share
+ * such blocks, once there are enough of them that a half-empty one hardly counts. */
+static void *allocate_medium(nt_cpu_arena *arena, size_t bytes)
+{
+    size_t pages = arena->medium_total / HUGE_PAGE_BYTES;
+    arena->medium_total += bytes;
+    if (pages == 0)
+        return add_block(arena, bytes);
+    pages = pages < MOST_SHARED_PAGES ? pages : MOST_SHARED_PAGES;
+    return take(arena, &arena->medium, bytes, pages * HUGE_PAGE_BYTES - CACHE_LINE);
+}
+
+static void *allocate(nt_cpu_arena *arena, size_t bytes)
+{
+    if (bytes <= SMALL_BLOCK_BYTES / 2)
+        return take(arena, &arena->small, bytes, SMALL_BLOCK_BYTES);
+    return bytes <= HUGE_PAGE_BYTES - CACHE_LINE ? allocate_medium(arena, bytes) : add_block(arena, bytes);
 }
 
 void *nt_cpu_arena_array(nt_cpu_arena *arena, size_t count, size_t size)

@@ -4,11 +4,18 @@
 
 #include <nettransform/backend.h>
 
+/* The unused end of a block. */
+typedef struct nt_cpu_spare {
+    char *start;
+    size_t bytes;
+} nt_cpu_spare;
+
 typedef struct nt_cpu_arena {
     nt_host *host;
     void *blocks; /* the newest; each starts with a pointer to the one before */
-    char *spare;
-    size_t spare_bytes;
+    nt_cpu_spare small;
+    nt_cpu_spare medium;
+    size_t medium_total; /* of all requests that were too large for `small` and under a huge page */
 } nt_cpu_arena;
 
 /* Zeroed; NULL if out of memory, and only then. */

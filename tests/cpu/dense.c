@@ -22,6 +22,10 @@ static const net_case constant_right[] = {
     { "x:3,7", "w:7,7 k:7",
       "a = MatMul(x,w); b = Gemm(a,w) transB=1; c = MatMul(b,w); d = Mul(c,k); y = MatMul(d,w)", "y",
       "MatMul Gemm MatMul MatMul" },
+    /* Weights enough to share blocks of huge pages, and to outgrow the first of them. */
+    { "x:2,500", "~a:500,500 ~b:500,500 ~c:500,500 ~d:500,500 ~e:500,500 ~f:500,500 g:500",
+      "h = MatMul(x,a); i = MatMul(h,b); j = MatMul(i,c); k = Gemm(j,d,g); l = MatMul(k,e); y = MatMul(l,f)",
+      "y", "MatMul MatMul MatMul Gemm MatMul MatMul" },
     { "x:7,3", "w:7,5", "y = Gemm(x,w) transA=1", "y", "reference:Gemm" },
     { "x:5,7", "w:7,5 c:5,1", "y = Gemm(x,w,c)", "y", "reference:Gemm" },
 };
