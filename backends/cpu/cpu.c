@@ -3,6 +3,7 @@
 
 #include "backends/cpu/isa.h"
 #include "backends/cpu/program.h"
+#include "backends/cpu/steps/bags.h"
 
 /* These run faster as their expansions, whose parts have fast kernels. */
 static const char *const composites[] = { "Attention", "GroupNormalization", "InstanceNormalization",
@@ -44,6 +45,13 @@ static nt_status prepare(void *self, void *program, const nt_graph *sized, void 
     return NT_OK;
 }
 
+static bool is_ragged(void *self, void *program, const nt_value *input)
+{
+    (void)self;
+    (void)program;
+    return nt_cpu_is_ragged(input);
+}
+
 static nt_status run(void *self, void *program, nt_call *call)
 {
     (void)self;
@@ -73,4 +81,5 @@ const nt_backend_vtable nt_cpu_backend = {
     .release = release,
     .prepare = prepare,
     .release_plan = release_plan,
+    .is_ragged = is_ragged,
 };

@@ -178,6 +178,12 @@ typedef struct nt_backend_vtable {
      * never overlap, and NT_BACKEND_ONE_AT_A_TIME covers them. `host` serves only to fail, allocate and free.
      * Default: nothing. */
     nt_status (*open)(void *self, nt_host *host);
+
+    /* True for an input of the graph if neither a plan nor any other value's shape depends on its sizes, as
+     * with the indices of an embedding bag. Runs that differ only there share a plan, and call->graph has the
+     * first one's sizes, so `run` takes the true ones from call->inputs. It is asked just after `compile` or
+     * `load`, and only if no flag is set but ONE_AT_A_TIME and BOUNDED_SHAPES. Default: false. */
+    bool (*is_ragged)(void *self, void *program, const nt_value *input);
 } nt_backend_vtable;
 
 #define NT_OPTION_VALUE_SIZE 4096

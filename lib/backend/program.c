@@ -17,6 +17,7 @@ struct nt_program {
     const nt_backend *backend;
     const nt_subgraph *subgraph;
     const bool *is_deciding;
+    bool *is_ragged;                 /* as the inputs; may be NULL */
     const nt_view *const *constants; /* with NT_BACKEND_HOST_VALUES */
     void *compiled;
     bool is_compiled;
@@ -44,6 +45,26 @@ static bool wants_host_values(const nt_program *program)
     return program->backend->vtable.flags & NT_BACKEND_HOST_VALUES;
 }
 
+/* The other flags have the core itself work with the sizes in a plan. */
+static nt_status find_ragged_inputs(nt_program *program)
+{
+    const nt_backend *backend = program->backend;
+    const uint64_t harmless = NT_BACKEND_ONE_AT_A_TIME | NT_BACKEND_BOUNDED_SHAPES;
+    if (!backend->vtable.is_ragged || backend->vtable.flags & ~harmless)
+        return NT_OK;
+    const nt_graph *graph = &program->subgraph->graph;
+    program->is_ragged = nt_arena_alloc(&program->arena, graph->n_inputs, sizeof *program->is_ragged);
+    if (!program->is_ragged)
+        return NT_ERR_MEMORY;
+    nt_backend_enter(backend);
+    for (size_t i = 0; i < graph->n_inputs; i++)
+        program->is_ragged[i] =
+            !nt_program_is_sized_by_data(program, i) &&
+            backend->vtable.is_ragged(backend->state, program->compiled, graph->inputs[i]);
+    nt_backend_leave(backend);
+    return NT_OK;
+}
+
 static nt_status compile(nt_program *program, const nt_env *env)
 {
     const nt_backend *backend = program->backend;
@@ -61,7 +82,7 @@ static nt_status compile(nt_program *program, const nt_env *env)
 
     NT_TRY(nt_load_or_compile(env, backend, &program->host, &program->subgraph->graph, &program->compiled));
     program->is_compiled = true;
-    return NT_OK;
+    return find_ragged_inputs(program);
 }
 
 static nt_status create(const nt_env *env, const nt_backend *backend, nt_program **program)
@@ -147,6 +168,11 @@ static nt_status compile_fixed(const nt_program *outline, const nt_view *const *
 bool nt_program_is_sized_by_data(const nt_program *program, size_t input)
 {
     return program->is_deciding[program->subgraph->graph.inputs[input]->index];
+}
+
+bool nt_program_is_ragged(const nt_program *program, size_t input)
+{
+    return program->is_ragged && program->is_ragged[input];
 }
 
 static nt_status prepare_on_backend(nt_plan *plan)

@@ -25,6 +25,9 @@ nt_status nt_program_meets_empty(const nt_program *program, const nt_view *const
 /* Whether a plan depends on the data of that input, and not only on its shape. */
 bool nt_program_is_sized_by_data(const nt_program *program, size_t input);
 
+/* Whether a plan serves for any sizes of that input. */
+bool nt_program_is_ragged(const nt_program *program, size_t input);
+
 nt_status nt_plan_prepare(const nt_program *program, const nt_view *const *inputs, nt_plan **plan);
 void nt_plan_release(nt_plan *plan);
 

@@ -46,6 +46,8 @@ static size_t write_key(const step *s, unsigned char *key)
         const nt_view *input = s->inputs[i];
         if (segment->kind != NT_SEGMENT_COMPILED)
             size = append_type(key, size, input);
+        else if (nt_program_is_ragged(segment->program, i))
+            continue;
         if (segment->kind != NT_SEGMENT_NEEDS_RANKS)
             size = append_to_key(key, size, input->dims, (size_t)input->rank * sizeof *input->dims);
         if (nt_segment_needs_data(segment, i))

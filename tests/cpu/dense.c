@@ -1,6 +1,5 @@
-/* Matrix products and embedding bags. */
+/* Matrix products. */
 #include "tests/cpu/trial.h"
-#include "tests/support/random.h"
 
 static const net_case constant_right[] = {
     { "x:1,700", "w:203,700 b:203", "y = Gemm(x,w,b) transB=1", "y", "Gemm" },
@@ -56,112 +55,11 @@ START_TEST(products_of_activations)
 }
 END_TEST
 
-enum {
-    TABLE_ROWS = 50
-};
-
-typedef struct bags {
-    size_t count;
-    size_t longest;
-    size_t width;
-    bool has_wide_indices;
-    bool has_weights;
-} bags;
-
-static const bags bag_cases[] = {
-    { 7, 5, 16, false, false }, { 200, 45, 77, true, false }, { 9, 40, 3, false, true },
-    { 3, 20, 300, true, true }, { 4, 0, 8, false, false },    { 0, 0, 8, true, false },
-    { 5, 3, 0, false, false },
-};
-
-typedef struct lookup_inputs {
-    void *indices;
-    int32_t *lengths;
-} lookup_inputs;
-
-static lookup_inputs build_lookup(trial *t, const bags *b)
-{
-    int32_t *lengths = nt_tensor_data(tensor_of(t->f, text_of(t->f, "%zu,int32", b->count), NULL));
-    size_t total = 0;
-    for (size_t i = 0; i < b->count; i++) {
-        lengths[i] = (int32_t)(i == 0 ? b->longest : random_below(&t->random, b->longest + 1));
-        total += (size_t)lengths[i];
-    }
-    lookup_inputs in;
-    in.indices = trial_input(t, "indices", text_of(t->f, "%zu,int%d", total, b->has_wide_indices ? 64 : 32));
-    in.lengths = trial_input(t, "lengths", text_of(t->f, "%zu,int32", b->count));
-    for (size_t i = 0; i < b->count; i++)
-        in.lengths[i] = lengths[i];
-    for (size_t i = 0; i < total; i++) {
-        size_t row = random_below(&t->random, TABLE_ROWS);
-        if (b->has_wide_indices)
-            ((int64_t *)in.indices)[i] = (int64_t)row;
-        else
-            ((int32_t *)in.indices)[i] = (int32_t)row;
-    }
-    trial_constants(t, text_of(t->f, "table:%d,%zu", TABLE_ROWS, b->width));
-    if (b->has_weights) {
-        trial_input(t, "weights", text_of(t->f, "%zu", total));
-        add_op(t->f, "y = SparseLengthsWeightedSum(table, weights, indices, lengths)");
-    } else {
-        add_op(t->f, "y = SparseLengthsSum(table, indices, lengths)");
-    }
-    add_outputs(t->f, "y");
-    return in;
-}
-
-START_TEST(embedding_bags)
-{
-    trial t;
-    trial_begin(&t, NT_FORMAT_CAFFE2, (trial_mode)(_i % TRIAL_MODES), (uint64_t)_i);
-    build_lookup(&t, &bag_cases[_i / TRIAL_MODES]);
-    trial_compare(&t);
-    ck_assert_str_eq(t.spy.steps, "SparseLengthsSum");
-    fixture_end(t.f);
-}
-END_TEST
-
-static nt_status try_lookup(trial *t)
-{
-    nt_binding output = { 0 };
-    nt_status status = nt_predictor_run(predictor_of(t->f), t->inputs, t->n_inputs, &output, 1, NULL);
-    nt_tensor_release(output.tensor);
-    return status;
-}
-
-START_TEST(bad_indices_and_lengths_are_errors)
-{
-    trial t;
-    trial_begin(&t, NT_FORMAT_CAFFE2, FIXED_SIZES, 1);
-    lookup_inputs in =
-        build_lookup(&t, &(bags){ .count = 1, .longest = 3, .width = 4, .has_wide_indices = true });
-    transform(t.f);
-    int64_t *indices = in.indices;
-    static const int64_t bad_indices[] = { TABLE_ROWS, -1, INT64_C(1) << 32 };
-    for (size_t i = 0; i < 3; i++) {
-        indices[2] = bad_indices[i];
-        assert_fails(try_lookup(&t), NT_ERR_DATA, "out of range");
-    }
-    indices[2] = TABLE_ROWS - 1;
-    in.lengths[0] = -1;
-    assert_fails(try_lookup(&t), NT_ERR_DATA, "negative");
-    in.lengths[0] = 4;
-    assert_fails(try_lookup(&t), NT_ERR_DATA, "add up to 4, but there are 3");
-    in.lengths[0] = 2;
-    assert_fails(try_lookup(&t), NT_ERR_DATA, "add up to 2, but there are 3");
-    in.lengths[0] = 3;
-    assert_ok(try_lookup(&t));
-    fixture_end(t.f);
-}
-END_TEST
-
 Suite *test_suite(void)
 {
     TCase *tests = tcase_create("dense");
     tcase_add_loop_test(tests, products_with_weights, 0, CASE_RUNS(constant_right));
     tcase_add_loop_test(tests, products_of_activations, 0, CASE_RUNS(variable_right));
-    tcase_add_loop_test(tests, embedding_bags, 0, CASE_RUNS(bag_cases));
-    tcase_add_test(tests, bad_indices_and_lengths_are_errors);
     Suite *suite = suite_create("cpu");
     suite_add_tcase(suite, tests);
     return suite;

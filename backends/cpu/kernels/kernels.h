@@ -12,6 +12,7 @@
 #include "backends/cpu/kernels/attention.h"
 
 #include "backends/cpu/kernels/activation.h"
+#include "backends/cpu/kernels/bags.h"
 
 enum {
     NT_CPU_TILE_ROWS = 6,      /* of the GEMM's register tile, on every instruction set */
@@ -217,10 +218,6 @@ typedef void nt_cpu_layer_norm_kernel(const float *in, const float *scale, const
 typedef void nt_cpu_lrn_kernel(const nt_cpu_lrn *lrn, const float *in, float *work, float *out,
                                size_t channels);
 
-/* sum += the rows, each times its weight if there are `weights`. */
-typedef void nt_cpu_add_rows_kernel(const float *const *rows, const float *weights, size_t n_rows, float *sum,
-                                    size_t width);
-
 typedef struct nt_cpu_kernels {
     size_t panel_width;
     nt_cpu_gemm_kernel *gemm;
@@ -240,7 +237,8 @@ typedef struct nt_cpu_kernels {
     nt_cpu_layer_norm_kernel *layer_norm;
     nt_cpu_attention_kernel *attention;
     nt_cpu_lrn_kernel *lrn;
-    nt_cpu_add_rows_kernel *add_rows;
+    nt_cpu_bags_kernel *bags;
+    nt_cpu_pair_dots_kernel *pair_dots;
 } nt_cpu_kernels;
 
 /* A build has the baseline and those of its own architecture. */

@@ -126,31 +126,3 @@ void VARIANT(lrn)(const nt_cpu_lrn *lrn, const float *in, float *work, float *ou
         vec_store_first(out + c, vec_load_first(in + c, lanes) / divisor, lanes);
     }
 }
-
-INLINE void add_rows_block(const float *const *rows, const float *weights, size_t n_rows, float *sum,
-                           size_t column, int vectors, size_t lanes)
-{
-    vec sums[BLOCK_VECTORS];
-    UNROLL
-    for (int v = 0; v < vectors; v++)
-        sums[v] = vec_load_first(sum + column + v * LANES, lanes);
-    for (size_t r = 0; r < n_rows; r++) {
-        float weight = weights ? weights[r] : 1;
-        UNROLL
-        for (int v = 0; v < vectors; v++)
-            sums[v] += weight * vec_load_first(rows[r] + column + v * LANES, lanes);
-    }
-    UNROLL
-    for (int v = 0; v < vectors; v++)
-        vec_store_first(sum + column + v * LANES, sums[v], lanes);
-}
-
-void VARIANT(add_rows)(const float *const *rows, const float *weights, size_t n_rows, float *sum,
-                       size_t width)
-{
-    size_t column = 0;
-    for (; column + BLOCK <= width; column += BLOCK)
-        add_rows_block(rows, weights, n_rows, sum, column, BLOCK_VECTORS, LANES);
-    for (; column < width; column += LANES)
-        add_rows_block(rows, weights, n_rows, sum, column, 1, nt_cpu_min(LANES, width - column));
-}

@@ -19,5 +19,6 @@ const nt_cpu_kernels VARIANT(kernels) = {
     .layer_norm = VARIANT(layer_norm),
     .attention = VARIANT(attention),
     .lrn = VARIANT(lrn),
-    .add_rows = VARIANT(add_rows),
+    .bags = VARIANT(bags),
+    .pair_dots = VARIANT(pair_dots),
 };

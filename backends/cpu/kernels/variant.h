@@ -37,6 +37,7 @@ nt_cpu_softmax_kernel VARIANT(softmax);
 nt_cpu_layer_norm_kernel VARIANT(layer_norm);
 nt_cpu_attention_kernel VARIANT(attention);
 nt_cpu_lrn_kernel VARIANT(lrn);
-nt_cpu_add_rows_kernel VARIANT(add_rows);
+nt_cpu_bags_kernel VARIANT(bags);
+nt_cpu_pair_dots_kernel VARIANT(pair_dots);
 
 #endif
