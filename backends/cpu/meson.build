@@ -16,8 +16,10 @@ core_sources += files(
   'plan/merge.c',
   'plan/patterns.c',
   'plan/prepare.c',
+  'plan/quantized.c',
   'plan/select.c',
   'plan/trail.c',
+  'plan/weights.c',
   'steps/affine.c',
   'steps/attention.c',
   'steps/bag_forms.c',
@@ -31,6 +33,11 @@ core_sources += files(
   'steps/conv_winograd.c',
   'steps/dense.c',
   'steps/image_mean.c',
+  'steps/int8_elementwise.c',
+  'steps/int8_layer.c',
+  'steps/int8_pack.c',
+  'steps/int8_pool.c',
+  'steps/int8_select.c',
   'steps/interaction.c',
   'steps/layer.c',
   'steps/matmul.c',
@@ -39,6 +46,7 @@ core_sources += files(
   'steps/pointwise.c',
   'steps/pool.c',
   'steps/product.c',
+  'steps/quantize.c',
   'steps/reference.c',
   'steps/tiling.c',
   'steps/transpose.c',
@@ -89,6 +97,43 @@ foreach name, variant : cpu_variants
       '-DNT_CPU_VARIANT=' + name,
       '-DNT_CPU_LANES=@0@'.format(variant['lanes']),
       '-DNT_CPU_PANEL_VECTORS=@0@'.format(variant['panel_vectors']),
+    ],
+    include_directories: private_include,
+    override_options: cpu_kernel_options,
+    gnu_symbol_visibility: 'hidden',
+    pic: true,
+  )
+endforeach
+
+# The kernels for 8-bit levels come in more variants, each with the vectors of one above. They round every operation.
+cpu_int8_variants = {'baseline': {'vectors': 'baseline', 'args': []}}
+if host_machine.cpu_family() == 'x86_64'
+  cpu_int8_variants += {
+    'avx2': {'vectors': 'avx2', 'args': []},
+    'avxvnni': {'vectors': 'avx2', 'args': ['-mavxvnni']},
+    'avx512': {'vectors': 'avx512', 'args': ['-mavx512bw', '-mavx512vl']},
+    'avx512vnni': {'vectors': 'avx512', 'args': ['-mavx512bw', '-mavx512vl', '-mavx512vnni']},
+  }
+elif host_machine.cpu_family() == 'aarch64'
+  cpu_int8_variants += {
+    'neon': {'vectors': 'neon', 'args': []},
+    'neondot': {'vectors': 'neon', 'args': ['-march=armv8.2-a+dotprod']},
+  }
+endif
+
+foreach name, variant : cpu_int8_variants
+  vectors = cpu_variants[variant['vectors']]
+  core_archives += static_library(
+    'cpu_int8_kernels_' + name,
+    files('kernels/int8/levels.c', 'kernels/int8/multiply.c'),
+    c_args: [
+      cpu_kernel_args,
+      '-ffp-contract=off',
+      vectors['args'],
+      variant['args'],
+      '-DNT_CPU_VARIANT=' + name,
+      '-DNT_CPU_LANES=@0@'.format(vectors['lanes']),
+      '-DNT_CPU_PANEL_VECTORS=@0@'.format(vectors['panel_vectors']),
     ],
     include_directories: private_include,
     override_options: cpu_kernel_options,

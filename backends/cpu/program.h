@@ -60,6 +60,7 @@ typedef struct nt_cpu_step {
 typedef struct nt_cpu_program {
     nt_cpu_arena arena;
     const nt_cpu_kernels *kernels;
+    const struct nt_cpu_int8_kernels *int8; /* NULL if no step uses them */
     nt_cpu_step *steps;
     size_t n_steps;
     const void **constants; /* by value; set for those that a step reads as it runs */

@@ -27,7 +27,8 @@ typedef struct option {
     }
 
 #define CPU_ISA_INFO(key)                                                                                    \
-    INFO(key, "auto|baseline|avx2|avx512|neon", "auto", "The instruction set of the cpu backend's kernels")
+    INFO(key, "auto|baseline|avx2|avxvnni|avx512|avx512vnni|neon|neondot", "auto",                           \
+         "The instruction set of the cpu backend's kernels")
 
 const nt_option_info nt_cpu_isa_option = CPU_ISA_INFO("isa");
 

@@ -59,7 +59,7 @@ static const struct {
     { "threads", "1025", "from 0 to 1024" },
     { "mmap", "2", "'mmap' takes 0|1" },
     { "mmap", "0|1", "'mmap' takes 0|1" },
-    { "cpu.isa", "avx", "takes auto|baseline|avx2|avx512|neon" },
+    { "cpu.isa", "avx", "takes auto|baseline|avx2|avxvnni|avx512|avx512vnni|neon|neondot" },
     { "backends", "a,,b", "names separated by commas" },
 };
 

@@ -205,10 +205,26 @@ static size_t first_difference(const trial *t, const float *got, const float *ex
     return count;
 }
 
+static void assert_levels_close(const trial *t, const char *isa, const nt_view *got, const nt_view *expected)
+{
+    int flip = got->dtype == NT_INT8 ? 0x80 : 0;
+    size_t n_off = 0;
+    for (size_t i = 0; i < got->count; i++) {
+        int error = (((const uint8_t *)got->data)[i] ^ flip) - (((const uint8_t *)expected->data)[i] ^ flip);
+        n_off += error != 0;
+        if (abs(error) > 1 || n_off > t->ties)
+            ck_abort_msg("%s: on %s, level %zu is off by %d", t->title, isa, i, error);
+    }
+}
+
 static void assert_close(const trial *t, const char *isa, size_t output, const nt_view *got,
                          const nt_view *expected)
 {
     ck_assert_uint_eq(got->count, expected->count);
+    if (got->dtype == NT_UINT8 || got->dtype == NT_INT8) {
+        assert_levels_close(t, isa, got, expected);
+        return;
+    }
     if (got->dtype != NT_FLOAT32) {
         ck_assert_msg(have_same_bits(got, expected), "%s: output %zu differs on %s", t->title, output, isa);
         return;
@@ -250,7 +266,7 @@ void trial_compare(trial *t)
     ck_assert_str_eq(t->spy.steps, ""); /* or the backend would be compared with itself */
     set_option(t->f, "reference", NULL);
 
-    static const char *const optional[] = { "avx2", "avx512", "neon" };
+    static const char *const optional[] = { "avx2", "avxvnni", "avx512", "avx512vnni", "neon", "neondot" };
     for (size_t i = 0; i < sizeof optional / sizeof *optional; i++)
         compare_isa(t, optional[i], &expected);
     ck_assert(compare_isa(t, "wide", &expected));

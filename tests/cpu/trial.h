@@ -21,6 +21,7 @@ typedef struct trial {
     const char *title; /* for messages */
     trial_mode mode;
     uint64_t random;
+    size_t ties; /* so many of an output's 8-bit levels may be one off */
     nt_binding inputs[MAX_TRIAL_PORTS];
     size_t n_inputs;
 } trial;

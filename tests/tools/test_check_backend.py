@@ -13,7 +13,7 @@ def taken_ops(report):
 class CheckBackend(CommandCase):
     def test_cpu_passes_at_each_instruction_set(self):
         checked = []
-        for isa in ["baseline", "avx2", "avx512", "neon"]:
+        for isa in ["baseline", "avx2", "avxvnni", "avx512", "avx512vnni", "neon", "neondot"]:
             option = ["--option", f"cpu.isa={isa}"]
             if self.execute("run", "model.onnx", "--input", "x=x.npy", *option).returncode != 0:
                 continue

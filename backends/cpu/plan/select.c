@@ -9,30 +9,47 @@ static const struct {
     const char *op;
     nt_cpu_selector *select;
 } fast_paths[] = {
+    { "Add", nt_cpu_select_int8_add },
     { "Add", nt_cpu_select_binary },
+    { "AveragePool", nt_cpu_select_int8_pool },
     { "AveragePool", nt_cpu_select_pool },
     { "BatchNormalization", nt_cpu_select_affine },
+    { "Clip", nt_cpu_select_level_clip },
     { "Clip", nt_cpu_select_unary },
+    { "Concat", nt_cpu_select_int8_concat },
     { "Concat", nt_cpu_select_interaction },
     { "Concat", nt_cpu_select_concat },
+    { "Conv", nt_cpu_select_int8_unit },
     { "Conv", nt_cpu_select_conv },
+    { "ConvInteger", nt_cpu_select_integer_product },
+    { "DequantizeLinear", nt_cpu_select_requantize },
+    { "DequantizeLinear", nt_cpu_select_dequantize },
     { "Div", nt_cpu_select_decomposed_gelu },
     { "Div", nt_cpu_select_binary },
+    { "DynamicQuantizeLinear", nt_cpu_select_dynamic_quantize },
     { "Erf", nt_cpu_select_unary },
     { "Exp", nt_cpu_select_unary },
     { "Gather", nt_cpu_select_gathered_bags },
     { "Gelu", nt_cpu_select_unary },
+    { "Gemm", nt_cpu_select_int8_unit },
     { "Gemm", nt_cpu_select_dense },
     { "Gemm", nt_cpu_select_matmul },
+    { "GlobalAveragePool", nt_cpu_select_int8_pool },
     { "GlobalAveragePool", nt_cpu_select_image_mean },
     { "LRN", nt_cpu_select_lrn },
     { "LayerNormalization", nt_cpu_select_layer_norm },
+    { "MatMul", nt_cpu_select_int8_unit },
     { "MatMul", nt_cpu_select_dense },
     { "MatMul", nt_cpu_select_matmul },
+    { "MatMulInteger", nt_cpu_select_integer_product },
+    { "MaxPool", nt_cpu_select_int8_pool },
     { "MaxPool", nt_cpu_select_pool },
     { "Mul", nt_cpu_select_affine },
     { "Mul", nt_cpu_select_binary },
     { "Pow", nt_cpu_select_unary },
+    { "QLinearConv", nt_cpu_select_qlinear_product },
+    { "QLinearMatMul", nt_cpu_select_qlinear_product },
+    { "QuantizeLinear", nt_cpu_select_quantize },
     { "ReduceMean", nt_cpu_select_decomposed_layer_norm },
     { "ReduceMean", nt_cpu_select_image_mean },
     { "ReduceMean", nt_cpu_select_mean },
@@ -44,6 +61,7 @@ static const struct {
     { "SparseLengthsSumRowwise", nt_cpu_select_sparse_lengths },
     { "Sqrt", nt_cpu_select_unary },
     { "Sub", nt_cpu_select_binary },
+    { "Sum", nt_cpu_select_int8_add },
     { "Sum", nt_cpu_select_binary },
     { "Tanh", nt_cpu_select_unary },
     { "Transpose", nt_cpu_select_transpose },
@@ -109,7 +127,7 @@ nt_status nt_cpu_add_whole_node(nt_cpu_compiler *compiler, const nt_cpu_op *op, 
 static nt_status select_step(nt_cpu_compiler *compiler, const nt_node *node)
 {
     const bool *is_pending = &compiler->is_pending[node->index];
-    if (nt_cpu_has_one_result(compiler, node)) {
+    if (nt_cpu_has_one_result(compiler, node) || nt_node_is(node, "DynamicQuantizeLinear")) {
         for (size_t i = 0; *is_pending && i < sizeof fast_paths / sizeof *fast_paths; i++) {
             if (nt_node_is(node, fast_paths[i].op))
                 NT_CPU_TRY(fast_paths[i].select(compiler, node));
