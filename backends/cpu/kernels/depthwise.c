@@ -11,15 +11,22 @@ enum {
     STRIP_ROWS = 4 /* rows that are made together, while the lines that they share are in the nearest cache */
 };
 
-/* Neighbouring pixels of one output row. */
-typedef struct tile {
+/* What one output row reads. */
+typedef struct row_taps {
     const float *lines[MOST_TAPS]; /* those that are not padding */
     size_t n_lines;
     const float *weights; /* of the first of them */
-    size_t start;         /* of the first tap in a line; it wraps around if that is padding */
-    size_t lead;          /* pixels of padding before the inputs */
-    size_t trail;         /* and after them */
-    size_t offset;        /* in the output */
+} row_taps;
+
+/* The same neighbouring pixels of a few output rows. */
+typedef struct tile {
+    row_taps rows[STRIP_ROWS];
+    size_t n_rows;
+    size_t width;
+    size_t start;  /* of the first tap that is not padding, in a line */
+    size_t lead;   /* pixels of padding before the inputs */
+    size_t trail;  /* and after them */
+    size_t offset; /* in the output */
 } tile;
 
 typedef struct tile_shape {
@@ -28,25 +35,27 @@ typedef struct tile_shape {
     int width;
 } tile_shape;
 
-INLINE void add_line(const nt_cpu_depthwise *d, const tile *t, tile_shape shape, size_t line, size_t channel,
+/* Hides how the offset was made. Otherwise compilers keep every multiple of the step, and spill them. */
+INLINE size_t advanced(size_t offset, size_t step)
+{
+    offset += step;
+    __asm__("" : "+r"(offset));
+    return offset;
+}
+
+INLINE void add_line(const tile *t, tile_shape shape, const float *in, size_t pitch, const vec *weights,
                      vec *sums)
 {
-    vec weights[MOST_TAPS];
-    const float *tap = t->weights + line * shape.taps * d->weight_pitch + channel;
-    UNROLL
-    for (int k = 0; k < shape.taps; k++)
-        weights[k] = vec_load(tap + k * d->weight_pitch);
-
-    const float *in = t->lines[line];
-    size_t at = t->start + channel;
     int span = (shape.width - 1) * shape.stride + shape.taps;
+    size_t at = 0;
     UNROLL
-    for (int i = 0; i < span; i++, at += d->in_pitch) {
+    for (int i = 0; i < span; i++) {
         int after = span - 1 - i;
         if ((i < shape.taps / 2 && (size_t)i < t->lead) ||
             (after < shape.taps / 2 && (size_t)after < t->trail))
             continue;
-        vec value = vec_load(in + at);
+        vec value = vec_load((const float *)((const char *)in + at));
+        at = advanced(at, pitch * sizeof(float));
         UNROLL
         for (int k = 0; k < shape.taps; k++) {
             if (i >= k && (i - k) % shape.stride == 0 && (i - k) / shape.stride < shape.width)
@@ -55,64 +64,80 @@ INLINE void add_line(const nt_cpu_depthwise *d, const tile *t, tile_shape shape,
     }
 }
 
-/* The last vector of channels overlaps the one before, if it would not be full. */
-INLINE void convolve_tile(const nt_cpu_depthwise *whole, const tile *t, tile_shape shape)
+INLINE void convolve_vector(const nt_cpu_depthwise *d, const tile *t, tile_shape shape, size_t row,
+                            size_t channel)
 {
-    const nt_cpu_depthwise d = *whole; /* which the stores can't change */
-    for (size_t next = 0; next < d.channels; next += LANES) {
-        size_t channel = nt_cpu_min(next, d.channels - LANES);
-        vec sums[WIDE_TILE];
-        vec bias = d.epilogue.bias ? vec_load(d.epilogue.bias + channel) : vec_splat(0);
+    vec sums[WIDE_TILE];
+    vec bias = d->epilogue.bias ? vec_load(d->epilogue.bias + channel) : vec_splat(0);
+    UNROLL
+    for (int p = 0; p < shape.width; p++)
+        sums[p] = bias;
+
+    const row_taps *taps = &t->rows[row];
+    size_t tap = channel;
+    for (size_t line = 0; line < taps->n_lines; line++) {
+        vec weights[MOST_TAPS];
         UNROLL
-        for (int p = 0; p < shape.width; p++)
-            sums[p] = bias;
-        for (size_t line = 0; line < t->n_lines; line++)
-            add_line(&d, t, shape, line, channel, sums);
-        size_t at = t->offset + channel;
-        if (d.epilogue.residual) {
-            UNROLL
-            for (int p = 0; p < shape.width; p++)
-                sums[p] += vec_load(d.epilogue.residual + at + p * d.out_pitch);
-        }
+        for (int k = 0; k < shape.taps; k++, tap = advanced(tap, d->weight_pitch))
+            weights[k] = vec_load(taps->weights + tap);
+        add_line(t, shape, taps->lines[line] + t->start + channel, d->in_pitch, weights, sums);
+    }
+
+    size_t first = t->offset + row * d->x.out * d->out_pitch + channel;
+    size_t at = first;
+    if (d->epilogue.residual) {
         UNROLL
-        for (int p = 0; p < shape.width; p++, at += d.out_pitch)
-            vec_store(d.out + at, vec_clamp(sums[p], d.epilogue.clamp));
+        for (int p = 0; p < shape.width; p++, at = advanced(at, d->out_pitch))
+            sums[p] += vec_load(d->epilogue.residual + at);
+    }
+    at = first;
+    UNROLL
+    for (int p = 0; p < shape.width; p++, at = advanced(at, d->out_pitch))
+        vec_store(d->out + at, vec_clamp(sums[p], d->epilogue.clamp));
+}
+
+/* The last vector of channels overlaps the one before, if it would not be full. */
+INLINE void convolve_tile(const nt_cpu_depthwise *restrict d, const tile *restrict t, tile_shape shape)
+{
+    for (size_t row = 0; row < t->n_rows; row++) {
+        for (size_t next = 0; next < d->channels; next += LANES)
+            convolve_vector(d, t, shape, row, nt_cpu_min(next, d->channels - LANES));
     }
 }
 
-INLINE void convolve_either_tile(const nt_cpu_depthwise *d, const tile *t, size_t width, int taps, int stride)
+INLINE void convolve_either_tile(const nt_cpu_depthwise *d, const tile *t, int taps, int stride)
 {
-    if (width == WIDE_TILE)
+    if (t->width == WIDE_TILE)
         convolve_tile(d, t, (tile_shape){ taps, stride, WIDE_TILE });
     else
         convolve_tile(d, t, (tile_shape){ taps, stride, NARROW_TILE });
 }
 
-typedef void tile_kernel(const nt_cpu_depthwise *d, const tile *t, size_t width);
+typedef void tile_kernel(const nt_cpu_depthwise *d, const tile *t);
 
-NOINLINE void three_taps(const nt_cpu_depthwise *d, const tile *t, size_t width)
+NOINLINE void three_taps(const nt_cpu_depthwise *restrict d, const tile *restrict t)
 {
-    convolve_either_tile(d, t, width, 3, 1);
+    convolve_either_tile(d, t, 3, 1);
 }
 
-NOINLINE void three_taps_halving(const nt_cpu_depthwise *d, const tile *t, size_t width)
+NOINLINE void three_taps_halving(const nt_cpu_depthwise *restrict d, const tile *restrict t)
 {
-    convolve_either_tile(d, t, width, 3, 2);
+    convolve_either_tile(d, t, 3, 2);
 }
 
-NOINLINE void five_taps(const nt_cpu_depthwise *d, const tile *t, size_t width)
+NOINLINE void five_taps(const nt_cpu_depthwise *restrict d, const tile *restrict t)
 {
-    convolve_either_tile(d, t, width, 5, 1);
+    convolve_either_tile(d, t, 5, 1);
 }
 
-NOINLINE void five_taps_halving(const nt_cpu_depthwise *d, const tile *t, size_t width)
+NOINLINE void five_taps_halving(const nt_cpu_depthwise *restrict d, const tile *restrict t)
 {
-    convolve_either_tile(d, t, width, 5, 2);
+    convolve_either_tile(d, t, 5, 2);
 }
 
-NOINLINE void seven_taps(const nt_cpu_depthwise *d, const tile *t, size_t width)
+NOINLINE void seven_taps(const nt_cpu_depthwise *restrict d, const tile *restrict t)
 {
-    convolve_either_tile(d, t, width, 7, 1);
+    convolve_either_tile(d, t, 7, 1);
 }
 
 /* NULL if the pixels must be made one by one. */
@@ -140,7 +165,7 @@ static const float *line_at(const nt_cpu_depthwise *d, size_t y)
     return d->in + (y & d->line_mask) * d->x.in * d->in_pitch;
 }
 
-static void find_lines(const nt_cpu_depthwise *d, size_t row, tile *t)
+static void find_lines(const nt_cpu_depthwise *d, size_t row, row_taps *t)
 {
     t->n_lines = 0;
     t->weights = d->weights;
@@ -158,24 +183,24 @@ static void find_lines(const nt_cpu_depthwise *d, size_t row, tile *t)
 static void convolve_strip(const nt_cpu_depthwise *d, size_t first_row, size_t n_rows, tile_kernel *kernel)
 {
     const nt_cpu_axis *axis = &d->x;
-    tile tiles[STRIP_ROWS];
+    tile t;
+    t.n_rows = n_rows;
     for (size_t r = 0; r < n_rows; r++)
-        find_lines(d, first_row + r, &tiles[r]);
-    for (size_t next = 0; next < axis->out;) {
-        size_t width = axis->out - next > NARROW_TILE && axis->out >= WIDE_TILE ? WIDE_TILE : NARROW_TILE;
-        size_t x = nt_cpu_min(next, axis->out - width);
+        find_lines(d, first_row + r, &t.rows[r]);
+    size_t row_pitch = axis->out * d->out_pitch;
+    for (size_t next = 0; next < axis->out; next += t.width) {
+        t.width = axis->out - next > NARROW_TILE && axis->out >= WIDE_TILE ? WIDE_TILE : NARROW_TILE;
+        size_t x = nt_cpu_min(next, axis->out - t.width);
         size_t begin = x * axis->stride; /* counted from the start of the padding */
-        size_t end = begin + (width - 1) * axis->stride + axis->kernel;
-        for (size_t r = 0; r < n_rows; r++) {
-            tile *t = &tiles[r];
-            t->start = (begin - axis->pad_before) * d->in_pitch;
-            t->lead = axis->pad_before - nt_cpu_min(begin, axis->pad_before);
-            t->trail = end - nt_cpu_min(end, axis->pad_before + axis->in);
-            t->offset = ((first_row + r) * axis->out + x) * d->out_pitch;
-            kernel(d, t, width);
-            activate_stored(&d->epilogue, d->out + t->offset, width, d->channels, d->out_pitch);
-        }
-        next = x + width;
+        size_t end = begin + (t.width - 1) * axis->stride + axis->kernel;
+        t.lead = axis->pad_before - nt_cpu_min(begin, axis->pad_before);
+        t.trail = end - nt_cpu_min(end, axis->pad_before + axis->in);
+        t.start = (begin + t.lead - axis->pad_before) * d->in_pitch;
+        t.offset = first_row * row_pitch + x * d->out_pitch;
+        kernel(d, &t);
+        for (size_t r = 0; r < n_rows; r++)
+            activate_stored(&d->epilogue, d->out + t.offset + r * row_pitch, t.width, d->channels,
+                            d->out_pitch);
     }
 }
 
