@@ -67,6 +67,46 @@ static const net_case means[] = {
     { "x:2,3,9,7", "axes=[2,3]", "y = ReduceMean(x,axes)", "y", "ReduceMean" },
 };
 
+#define NORM(channels) "g:" #channels " h:" #channels " m:" #channels " +v:" #channels " "
+#define NORM_RELU(in) "n = BatchNormalization(" #in ",g,h,m,v); r = Relu(n);"
+#define STAGED "layout staged layout"
+
+static const net_case staged[] = {
+    { "x:2,37,9,13", NORM(37) "~w:70,37,1,1 b:70", NORM_RELU(x) "a = Conv(r,w,b); y = Relu(a)", "y", STAGED },
+    { "x:2,70,8,9 k:2,70,1,1 z:2,9,8,9", "~w:9,70,1,1", "p = Mul(k,x); a = Conv(p,w); y = Add(a,z)", "y",
+      "layout " STAGED },
+    /* The inner Concat goes only once both of its readers take the pieces. */
+    { "x:2,3,5,6 z:2,0,5,6", NORM(6) "w:5,6,1,1 k:11,1,1 u:4,11,1,1",
+      "c = Concat(x,z,x) axis=1;" NORM_RELU(
+          c) "a = Conv(r,w); d = Concat(c,a) axis=1; s = Mul(d,k); y = Conv(s,u)",
+      "y", "layout staged staged layout" },
+    { "x:1,3,5,6", NORM(6) "w:5,6,1,1", "c = Concat(x,x) axis=1;" NORM_RELU(c) "y = Conv(r,w)", "c,y",
+      "Concat " STAGED },
+    { "x:2,19,15,29", NORM(19) "w:7,19,1,1 b:7",
+      NORM_RELU(x) "a = Conv(r,w,b); y = AveragePool(a) kernel_shape=[2,3] strides=[2,3]", "y", STAGED },
+    { "x:1,5,6,6", NORM(5) "w:7,5,1,1",
+      NORM_RELU(x) "a = Conv(r,w); s = Relu(a); y = AveragePool(s) kernel_shape=[2,2] strides=[2,2]", "y",
+      "layout staged AveragePool layout" },
+    { "x:1,5,7,7", NORM(5) "w:7,5,1,1",
+      NORM_RELU(x) "a = Conv(r,w); y = AveragePool(a) kernel_shape=[2,2] strides=[2,2] ceil_mode=1", "y",
+      "layout staged AveragePool layout" },
+    { "x:2,3,4,5 z:2,2,4,5", "", "a = Concat(x,z) axis=1; y = Concat(z,a) axis=1", "y", "Concat" },
+};
+
+#define SHUFFLE(in) "s = Reshape(" #in ",split); t = Transpose(s) perm=[0,2,1,3,4]; y = Reshape(t,joined)"
+#define SHUFFLED(groups, members, channels)                                                                  \
+    "split=[2," #groups "," #members ",3,5] joined=[2," #channels ",3,5] w:" #channels ",3,1,1"
+
+static const net_case shuffles[] = {
+    { "x:2,3,3,5", SHUFFLED(3, 19, 57), "a = Conv(x,w);" SHUFFLE(a), "y", "layout Conv Reshape layout" },
+    { "x:2,3,3,5", SHUFFLED(4, 34, 136), "a = Conv(x,w);" SHUFFLE(a), "y", "layout Conv Reshape layout" },
+    { "x:2,3,3,5", SHUFFLED(8, 5, 40), "a = Conv(x,w);" SHUFFLE(a), "y", "layout Conv Reshape layout" },
+    { "x:2,3,3,5 z:2,17,3,5", SHUFFLED(2, 17, 34) " u:17,3,1,1",
+      "a = Conv(x,u); c = Concat(z,a) axis=1;" SHUFFLE(c), "y", "layout Conv layout Reshape layout" },
+    { "x:2,3,3,5 z:2,3,3,5", SHUFFLED(2, 3, 6), "c = Concat(z,x) axis=1;" SHUFFLE(c), "y", "Reshape" },
+    { "x:2,2,3,5 z:2,4,3,5", SHUFFLED(2, 3, 6), "c = Concat(z,x) axis=1;" SHUFFLE(c), "y", "Concat Reshape" },
+};
+
 /* Which steps run these is not the point: they must not be taken for the cases above. */
 static const net_case lookalikes[] = {
     { "x:1,3,7,8", PADS "w:5,3,3,3 one=1", "p = Pad(x,pads,one); y = Conv(p,w)", "y", NULL },
@@ -77,6 +117,9 @@ static const net_case lookalikes[] = {
     { "x:1,3,7,8", PADS, "p = Pad(x,pads); y = MaxPool(p) kernel_shape=[2,2]", "y", NULL },
     { "x:1,3,7,8", PADS, "p = Pad(x,pads); y = AveragePool(p) kernel_shape=[3,3] pads=[1,1,1,1]", "y", NULL },
     { "x:2,3,9,7", "w:5,3,1,1 axes=[1,3]", "a = Conv(x,w); y = ReduceMean(a,axes)", "y", NULL },
+    { "x:2,3,4,5 k:1,3,1,1", "w:5,3,1,1", "p = Mul(x,k); y = Conv(p,w)", "y", NULL },
+    { "x:2,3,4,5 k:2,1,1,1", "w:5,3,1,1", "p = Mul(x,k); y = Conv(p,w)", "y", NULL },
+    { "x:2,3,4,5", NORM(3) "w:5,3,1,1", "c = Concat(x,x) axis=2;" NORM_RELU(c) "y = Conv(r,w)", "y", NULL },
 };
 
 START_TEST(depthwise_tiles)
@@ -103,6 +146,18 @@ START_TEST(means_of_images)
 }
 END_TEST
 
+START_TEST(convolutions_stage_their_input)
+{
+    run_case(staged, _i);
+}
+END_TEST
+
+START_TEST(channel_shuffles)
+{
+    run_case(shuffles, _i);
+}
+END_TEST
+
 START_TEST(lookalikes_keep_their_meaning)
 {
     trial t;
@@ -120,6 +175,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, depthwise_with_its_neighbours, 0, CASE_RUNS(bottlenecks));
     tcase_add_loop_test(tests, pads_become_padding, 0, CASE_RUNS(padded));
     tcase_add_loop_test(tests, means_of_images, 0, CASE_RUNS(means));
+    tcase_add_loop_test(tests, convolutions_stage_their_input, 0, CASE_RUNS(staged));
+    tcase_add_loop_test(tests, channel_shuffles, 0, CASE_RUNS(shuffles));
     tcase_add_loop_test(tests, lookalikes_keep_their_meaning, 0, sizeof lookalikes / sizeof *lookalikes);
     Suite *suite = suite_create("cpu");
     suite_add_tcase(suite, tests);

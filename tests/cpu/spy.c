@@ -18,6 +18,8 @@ static const char *step_name(const nt_cpu_step *step, nt_cpu_action action)
         return "depthwise";
     if (step->op == &nt_cpu_op_bottleneck)
         return "bottleneck";
+    if (step->op == &nt_cpu_op_conv_staged)
+        return "staged";
     return step->node ? step->node->op : "layout";
 }
 

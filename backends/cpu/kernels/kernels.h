@@ -199,6 +199,11 @@ typedef void nt_cpu_window_kernel(const nt_cpu_window_row *row);
 struct nt_cpu_depthwise;
 typedef void nt_cpu_depthwise_kernel(const struct nt_cpu_depthwise *depthwise);
 
+struct nt_cpu_pixel_scaling;
+struct nt_cpu_interleaving;
+typedef void nt_cpu_scale_pixels_kernel(const struct nt_cpu_pixel_scaling *scaling);
+typedef void nt_cpu_interleave_kernel(const struct nt_cpu_interleaving *interleaving);
+
 /* In the rest, `out` may be the very same memory as an input. */
 
 typedef void nt_cpu_unary_kernel(nt_cpu_unary_op op, nt_cpu_clamp clamp, const float *in, float *out,
@@ -229,6 +234,8 @@ typedef struct nt_cpu_kernels {
     nt_cpu_winograd_output_kernel *winograd_output;
     nt_cpu_window_kernel *window;
     nt_cpu_depthwise_kernel *depthwise;
+    nt_cpu_scale_pixels_kernel *scale_pixels;
+    nt_cpu_interleave_kernel *interleave;
     nt_cpu_unary_kernel *unary;
     nt_cpu_binary_kernel *binary;
     nt_cpu_affine_kernel *affine;

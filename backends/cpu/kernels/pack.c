@@ -1,4 +1,5 @@
 /* Kernels that rearrange a matrix: transposing it, and packing it into panels for the GEMM. */
+#include "backends/cpu/kernels/pixels.h"
 #include "backends/cpu/kernels/vector.h"
 
 enum {
@@ -33,6 +34,13 @@ INLINE void transpose_4x4(const float *in, size_t in_pitch, float *out, size_t o
 void VARIANT(transpose)(const float *in, size_t in_pitch, float *out, size_t out_pitch, size_t rows,
                         size_t columns)
 {
+    if (rows > 1 && rows <= NT_CPU_MOST_INTERLEAVED && out_pitch == rows) {
+        nt_cpu_interleaving few = { .n_groups = rows, .members = columns, .pixels = 1, .out = out };
+        for (size_t r = 0; r < rows; r++)
+            few.groups[r] = in + r * in_pitch;
+        VARIANT(interleave)(&few);
+        return;
+    }
     size_t whole_rows = rows / 4 * 4;
     size_t whole_columns = columns / 4 * 4;
     for (size_t band = 0; band < whole_rows; band += BAND_ROWS) {

@@ -29,6 +29,8 @@ nt_cpu_winograd_input_kernel VARIANT(winograd_input);
 nt_cpu_winograd_output_kernel VARIANT(winograd_output);
 nt_cpu_window_kernel VARIANT(window);
 nt_cpu_depthwise_kernel VARIANT(depthwise);
+nt_cpu_scale_pixels_kernel VARIANT(scale_pixels);
+nt_cpu_interleave_kernel VARIANT(interleave);
 nt_cpu_unary_kernel VARIANT(unary);
 nt_cpu_binary_kernel VARIANT(binary);
 nt_cpu_affine_kernel VARIANT(affine);

@@ -35,7 +35,9 @@ nt_status nt_cpu_absorb_step(nt_cpu_compiler *compiler, nt_cpu_step *step, nt_cp
 
 nt_status nt_cpu_merge_steps(nt_cpu_compiler *compiler)
 {
-    static nt_cpu_merger *const mergers[] = { nt_cpu_merge_padding, nt_cpu_merge_bottleneck };
+    static nt_cpu_merger *const mergers[] = { nt_cpu_merge_padding, nt_cpu_merge_bottleneck,
+                                              nt_cpu_merge_staging, nt_cpu_merge_staged_pool,
+                                              nt_cpu_merge_shuffle, nt_cpu_merge_concats };
     for (size_t m = 0; m < sizeof mergers / sizeof *mergers; m++) {
         for (size_t n = compiler->graph->n_nodes; n-- > 0;) {
             if (compiler->steps[n].op)

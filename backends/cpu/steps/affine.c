@@ -44,7 +44,7 @@ static nt_status run_affine(const nt_cpu_job *job)
     return NT_OK;
 }
 
-static const nt_cpu_op affine = { .name = "affine", .prepare = prepare_affine, .run = run_affine };
+const nt_cpu_op nt_cpu_op_affine = { .name = "affine", .prepare = prepare_affine, .run = run_affine };
 
 /* NT_UNKNOWN if the node is not one to start from. A Mul by a scalar is better left as a binary step. */
 static int64_t channels_of(const nt_node *node)
@@ -69,7 +69,7 @@ nt_status nt_cpu_select_affine(nt_cpu_compiler *compiler, const nt_node *node)
         return NT_OK;
     NT_CPU_TRY(nt_cpu_fuse_affine(compiler, &tail));
     NT_CPU_TRY(nt_cpu_fuse_clamp(compiler, &tail));
-    nt_cpu_step_draft draft = { .op = &affine,
+    nt_cpu_step_draft draft = { .op = &nt_cpu_op_affine,
                                 .node = node,
                                 .rule = NT_CPU_FOLLOWS_INPUTS,
                                 .inputs = node->inputs,

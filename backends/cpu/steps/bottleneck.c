@@ -168,12 +168,22 @@ static void finish_band(const nt_cpu_job *job, const stretch *s, nt_cpu_depthwis
     nt_cpu_multiply_pixels(job->kernels, &product);
 }
 
+/* A slice's taps lie far apart, so the processor would not foresee them. They arrive during the expansion. */
+static void prefetch_taps(const nt_cpu_depthwise *d)
+{
+    for (size_t tap = 0; tap < d->y.kernel * d->x.kernel; tap++) {
+        for (size_t channel = 0; channel < d->channels; channel += LINE_FLOATS)
+            __builtin_prefetch(d->weights + tap * d->weight_pitch + channel, 0, 2);
+    }
+}
+
 static void convolve_stretch(const nt_cpu_job *job, const stretch *s)
 {
     const layers *l = job->step->compiled;
     const bottleneck *b = job->plan->prepared;
     const nt_cpu_axis *y = &b->window.y;
     nt_cpu_depthwise d = depthwise_of(job, s);
+    prefetch_taps(&d);
     size_t expanded = 0;
     for (size_t done = 0; done < s->rows.count; done += d.n_rows) {
         d.first_row = s->rows.first + done;

@@ -30,8 +30,7 @@ void nt_cpu_multiply_pixels(const nt_cpu_kernels *kernels, const nt_cpu_pixel_pr
     nt_cpu_epilogue epilogue = nt_cpu_own_epilogue(layer, product->columns.first);
     epilogue.residual = product->residual;
     for (size_t done = 0; done < product->pixels; done += gemm.n_rows) {
-        size_t left = product->pixels - done;
-        gemm.n_rows = nt_cpu_divide_up(left, nt_cpu_divide_up(left, NT_CPU_MOST_BLOCK_ROWS));
+        gemm.n_rows = nt_cpu_even_share(product->pixels - done, NT_CPU_MOST_BLOCK_ROWS);
         for (size_t i = 0; i < gemm.n_rows; i++)
             rows[i] = product->in + (done + i) * layer->depth;
         gemm.out = product->out + done * gemm.pitch;

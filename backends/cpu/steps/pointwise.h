@@ -10,6 +10,12 @@ bool nt_cpu_is_pointwise(const nt_cpu_step *step);
 /* A layer's epilogue from channel `channel` on, without a residual. */
 nt_cpu_epilogue nt_cpu_own_epilogue(const nt_cpu_layer *layer, size_t channel);
 
+/* The first of as few, nearly equal parts of `count` as have at most `most` each. */
+static inline size_t nt_cpu_even_share(size_t count, size_t most)
+{
+    return count <= most ? count : nt_cpu_divide_up(count, nt_cpu_divide_up(count, most));
+}
+
 typedef struct nt_cpu_pixel_product {
     const nt_cpu_layer *layer;
     nt_cpu_span columns; /* it starts at a panel */

@@ -25,7 +25,7 @@ static nt_status run_pool(const nt_cpu_job *job)
     return NT_OK;
 }
 
-static const nt_cpu_op pool = { .name = "pool", .prepare = nt_cpu_prepare_window, .run = run_pool };
+const nt_cpu_op nt_cpu_op_pool = { .name = "pool", .prepare = nt_cpu_prepare_window, .run = run_pool };
 
 nt_status nt_cpu_select_pool(nt_cpu_compiler *compiler, const nt_node *node)
 {
@@ -35,7 +35,7 @@ nt_status nt_cpu_select_pool(nt_cpu_compiler *compiler, const nt_node *node)
     /* The zeros of a Pad that the step absorbs are counted. */
     if (op == NT_CPU_AVERAGE_POOL && nt_cpu_counts_padding(node))
         op = NT_CPU_AVERAGE_POOL_WITH_PADDING;
-    nt_cpu_step_draft draft = { .op = &pool,
+    nt_cpu_step_draft draft = { .op = &nt_cpu_op_pool,
                                 .node = node,
                                 .rule = NT_CPU_NEEDS_CHANNELS_LAST,
                                 .inputs = node->inputs,

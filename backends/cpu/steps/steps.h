@@ -45,12 +45,19 @@ nt_cpu_selector nt_cpu_select_view;
 typedef nt_status nt_cpu_merger(nt_cpu_compiler *compiler, nt_cpu_step *step);
 
 nt_cpu_merger nt_cpu_merge_bottleneck;
+nt_cpu_merger nt_cpu_merge_concats;
 nt_cpu_merger nt_cpu_merge_padding;
+nt_cpu_merger nt_cpu_merge_shuffle;
+nt_cpu_merger nt_cpu_merge_staged_pool;
+nt_cpu_merger nt_cpu_merge_staging;
 
 /* True if the node only gives its first input another shape. */
 bool nt_cpu_is_view(const nt_node *node);
 
+extern const nt_cpu_op nt_cpu_op_affine;
 extern const nt_cpu_op nt_cpu_op_bottleneck;
+extern const nt_cpu_op nt_cpu_op_conv_staged;
+extern const nt_cpu_op nt_cpu_op_pool;
 extern const nt_cpu_op nt_cpu_op_reference;
 
 /* Without a node, it converts between layouts. */

@@ -1,4 +1,4 @@
-/* Transposes, changes of layout and channel shuffles: all are a walk over the input (the first array) in the
+/* Transposes and changes of layout: both are a walk over the input (the first array) in the
  * order of the output (the second). One that leaves the bytes in order becomes a view. */
 #include "backends/cpu/plan/match.h"
 #include "backends/cpu/steps/steps.h"
@@ -147,62 +147,5 @@ nt_status nt_cpu_select_transpose(nt_cpu_compiler *compiler, const nt_node *node
         .n_inputs = 1,
         .result_layout = has_perm(node, channels_to_front, 4) ? NT_CPU_CHANNELS_LAST : NT_CPU_PLAIN,
     };
-    return nt_cpu_add_step(compiler, &draft);
-}
-
-/* The channels are [groups][members] in the input, and [members][groups] in the output. */
-static nt_status prepare_shuffle(const nt_cpu_sizing *sizing)
-{
-    const nt_value *split = sizing->graph->values[sizing->step->node->outputs[0]->index];
-    size_t groups = (size_t)split->dims[1];
-    size_t members = (size_t)split->dims[2];
-    const nt_value *out = nt_cpu_sized_output(sizing);
-    nt_cpu_layout layout = sizing->step->outputs[0].layout;
-    size_t strides[4];
-    nt_cpu_strides(out, layout, 4, strides);
-
-    nt_cpu_walk walk = { 0 };
-    for (int position = 0; position < 4; position++) {
-        int axis = nt_cpu_axis_at(layout, position);
-        size_t stride = strides[axis];
-        if (axis == 1) {
-            nt_cpu_walk_append(&walk, members, stride, groups * stride);
-            nt_cpu_walk_append(&walk, groups, members * stride, stride);
-        } else {
-            nt_cpu_walk_append(&walk, (size_t)out->dims[axis], stride, stride);
-        }
-    }
-    return prepare_reordering(sizing, &walk);
-}
-
-static const nt_cpu_op shuffle = { .name = "channel_shuffle",
-                                   .prepare = prepare_shuffle,
-                                   .run = run_reordering };
-
-static bool splits_channels(const nt_value *whole, const nt_value *split)
-{
-    return whole->rank == 4 && split->rank == 5 && nt_cpu_same_size(whole, 0, split, 0) &&
-           nt_cpu_same_size(whole, 2, split, 3) && nt_cpu_same_size(whole, 3, split, 4);
-}
-
-/* Reshape, Transpose and Reshape again, which would otherwise leave channels-last and come back. */
-nt_status nt_cpu_select_channel_shuffle(nt_cpu_compiler *compiler, const nt_node *node)
-{
-    static const int64_t swap_channel_axes[] = { 0, 2, 1, 3, 4 };
-    const nt_value *in = node->inputs[0];
-    if (in->dtype != NT_FLOAT32 || !splits_channels(in, node->outputs[0]))
-        return NT_OK;
-    const nt_node *swap = nt_cpu_follower(compiler, node, "Transpose");
-    const nt_node *join = nt_cpu_follower(compiler, swap, "Reshape");
-    if (!join || !has_perm(swap, swap_channel_axes, 5) || !nt_cpu_same_shape(in, join->outputs[0]))
-        return NT_OK;
-
-    nt_cpu_claim(compiler, (const nt_node *[]){ swap, join }, 2);
-    nt_cpu_step_draft draft = { .op = &shuffle,
-                                .node = node,
-                                .rule = NT_CPU_FOLLOWS_INPUTS,
-                                .inputs = &in,
-                                .n_inputs = 1,
-                                .result = join->outputs[0] };
     return nt_cpu_add_step(compiler, &draft);
 }
