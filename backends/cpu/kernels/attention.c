@@ -5,20 +5,24 @@
 
 enum {
     TILE_ROWS = NT_CPU_TILE_ROWS,
+    BLOCK_ROWS = NT_CPU_QUERY_BLOCK,
+    LINE_FLOATS = 16,
     DOT_KEYS = 4 /* a lone query meets so many keys at once */
 };
 
-/* out[row] = factors[row] * (left[row] * right) */
+_Static_assert(BLOCK_ROWS % TILE_ROWS == 0, "a block is made of whole tiles");
+
+/* out[row] = factors[row] * (left[row] * right), for a block of rows. */
 typedef struct product {
-    nt_cpu_strided left;
+    const float *left[BLOCK_ROWS];
+    float *out[BLOCK_ROWS];
+    float factors[BLOCK_ROWS];
     size_t rows;
     size_t depth;
+    size_t left_stride;
     const float *right;
     size_t right_pitch;
     size_t columns;
-    const float *factors;
-    float *out;
-    size_t out_pitch;
 } product;
 
 typedef struct tile_shape {
@@ -27,14 +31,13 @@ typedef struct tile_shape {
     size_t lanes; /* in use in each vector */
 } tile_shape;
 
-/* A tile that reaches past the last row computes that row again. */
 INLINE void multiply_tile(const product *p, size_t row, size_t column, tile_shape shape)
 {
     const float *left[TILE_ROWS];
     vec sums[TILE_ROWS][PANEL_VECTORS];
     UNROLL
     for (int r = 0; r < shape.rows; r++) {
-        left[r] = (const float *)p->left.data + nt_cpu_min(row + r, p->rows - 1) * p->left.row_stride;
+        left[r] = p->left[row + r];
         UNROLL
         for (int v = 0; v < shape.vectors; v++)
             sums[r][v] = vec_splat(0);
@@ -47,23 +50,19 @@ INLINE void multiply_tile(const product *p, size_t row, size_t column, tile_shap
             b[v] = vec_load_first(right + k * p->right_pitch + v * LANES, shape.lanes);
         UNROLL
         for (int r = 0; r < shape.rows; r++) {
-            vec a = vec_splat(left[r][k * p->left.column_stride]);
+            vec a = vec_splat(left[r][k * p->left_stride]);
             UNROLL
             for (int v = 0; v < shape.vectors; v++)
                 sums[r][v] += a * b[v];
         }
     }
-    size_t last = p->rows - 1;
-    size_t pitch = p->out_pitch;
-    const float *factors = p->factors;
-    float *out = p->out + column;
     UNROLL
     for (int r = 0; r < shape.rows; r++) {
-        size_t at = nt_cpu_min(row + r, last);
-        vec factor = vec_splat(factors[at]);
+        float *out = p->out[row + r] + column;
+        vec factor = vec_splat(p->factors[row + r]);
         UNROLL
         for (int v = 0; v < shape.vectors; v++)
-            vec_store_first(out + at * pitch + v * LANES, sums[r][v] * factor, shape.lanes);
+            vec_store_first(out + v * LANES, sums[r][v] * factor, shape.lanes);
     }
 }
 
@@ -88,8 +87,14 @@ INLINE void multiply(const product *p, int tile_rows)
         multiply_strip(p, whole, (tile_shape){ tile_rows, 1, p->columns % LANES });
 }
 
-NOINLINE void multiply_by_tiles(const product *p)
+/* The last tile is filled up with repeats of the last row. */
+NOINLINE void multiply_by_tiles(product *p)
 {
+    for (size_t r = p->rows; r % TILE_ROWS != 0; r++) {
+        p->left[r] = p->left[r - 1];
+        p->out[r] = p->out[r - 1];
+        p->factors[r] = p->factors[r - 1];
+    }
     multiply(p, TILE_ROWS);
 }
 
@@ -135,7 +140,10 @@ static void pack(nt_cpu_strided matrix, size_t rows, size_t columns, float *to)
     if (whole > 0)
         VARIANT(transpose)(from, matrix.column_stride, to, pitch, whole, rows);
     for (size_t r = 0; r < rows; r++) {
-        for (size_t c = whole; c < columns; c += LANES) {
+        size_t c = whole;
+        for (; matrix.column_stride == 1 && c + LANES <= columns; c += LANES)
+            vec_store(to + r * pitch + c, vec_load(from + r * matrix.row_stride + c));
+        for (; c < columns; c += LANES) {
             const float *start = from + r * matrix.row_stride + c * matrix.column_stride;
             vec_store(to + r * pitch + c,
                       load_strided(start, matrix.column_stride, nt_cpu_min(LANES, columns - c)));
@@ -162,7 +170,7 @@ static void apply_mask(nt_cpu_mask mask, size_t query, const product *p, size_t 
     size_t whole = columns / LANES * LANES;
     for (size_t r = 0; r < p->rows && mask.kind != NT_CPU_NO_MASK; r++) {
         size_t offset = (query + r) * mask.matrix.row_stride;
-        float *row = p->out + r * p->out_pitch;
+        float *row = p->out[r];
         for (size_t c = 0; c < whole; c += LANES)
             mask_vector(&mask, offset + c * mask.matrix.column_stride, row + c, LANES);
         if (whole < columns)
@@ -191,89 +199,124 @@ static void score_in_place(const nt_cpu_head *h, const float *query, float *scor
     }
 }
 
-static void score(const nt_cpu_head *h, size_t first, size_t count)
+/* True if the last mask is a row of floats for each query, which is added as the largest score is sought. */
+static bool ends_with_bias(const nt_cpu_head *h)
 {
-    float scales[NT_CPU_QUERY_BLOCK];
-    for (size_t r = 0; r < NT_CPU_QUERY_BLOCK; r++)
-        scales[r] = h->scale;
-    const float *queries = (const float *)h->queries.data + first * h->queries.row_stride;
-    product p = { .left = { queries, h->queries.row_stride, h->queries.column_stride },
-                  .rows = count,
-                  .depth = h->key_size,
-                  .right = h->packed_keys,
-                  .right_pitch = nt_cpu_head_pitch(h->n_keys),
-                  .columns = nt_cpu_round_up(h->n_keys, LANES),
-                  .factors = scales,
-                  .out = h->scores,
-                  .out_pitch = nt_cpu_head_pitch(h->n_keys) };
-    if (h->is_in_place) {
-        for (size_t r = 0; r < count; r++)
-            score_in_place(h, queries + r * h->queries.row_stride, p.out + r * p.out_pitch);
-    } else {
-        multiply_by_tiles(&p);
+    const nt_cpu_mask *last = &h->masks[NT_CPU_MOST_MASKS - 1];
+    return last->kind == NT_CPU_MASK_ADDS && last->matrix.column_stride == 1;
+}
+
+static void score(const nt_cpu_head *h, size_t first, product *p)
+{
+    p->depth = h->key_size;
+    p->left_stride = h->queries.column_stride;
+    p->right = h->packed_keys;
+    p->right_pitch = nt_cpu_head_pitch(h->n_keys);
+    p->columns = nt_cpu_round_up(h->n_keys, LANES);
+    for (size_t r = 0; r < p->rows; r++) {
+        p->left[r] = (const float *)h->queries.data + (first + r) * h->queries.row_stride;
+        p->out[r] = h->scores + r * p->right_pitch;
+        p->factors[r] = h->scale;
+        if (h->is_in_place)
+            score_in_place(h, p->left[r], p->out[r]);
     }
-    for (size_t i = 0; i < NT_CPU_MOST_MASKS; i++)
-        apply_mask(h->masks[i], first, &p, h->n_keys);
+    if (!h->is_in_place)
+        multiply_by_tiles(p);
+    for (int i = 0; i < NT_CPU_MOST_MASKS - ends_with_bias(h); i++)
+        apply_mask(h->masks[i], first, p, h->n_keys);
 }
 
 /* It fills the last vector with scores of no weight. It may miss a NaN, which then spreads through the sum.
  */
-INLINE float largest_score(float *scores, size_t count)
+INLINE float largest_score(float *scores, const float *bias, size_t count)
 {
     vec largest = vec_splat(-INFINITY);
     size_t whole = count / LANES * LANES;
     if (whole < count) {
-        largest = vec_select(vec_first_lanes(count - whole), vec_load(scores + whole), largest);
+        vec x = vec_load(scores + whole);
+        if (bias)
+            x += vec_load_first(bias + whole, count % LANES);
+        largest = vec_select(vec_first_lanes(count % LANES), x, largest);
         vec_store(scores + whole, largest);
     }
-    for (size_t i = 0; i < whole; i += LANES)
-        largest = vec_at_least(largest, vec_load(scores + i));
+    for (size_t i = 0; i < whole; i += LANES) {
+        vec x = vec_load(scores + i);
+        if (bias) {
+            x += vec_load(bias + i);
+            vec_store(scores + i, x);
+        }
+        largest = vec_at_least(largest, x);
+    }
     return vec_fold_max(largest);
 }
 
-/* Turns scores into weights, and gives the factor that would make each row's add up to 1. Rows take each
- * stage in turn, so that they don't wait for their own reductions. */
-static void weigh(const nt_cpu_head *h, size_t count, float *factors)
+INLINE void prefetch_row(const float *matrix, size_t row, size_t pitch, size_t length)
+{
+    for (size_t i = 0; matrix && i < length; i += LINE_FLOATS)
+        __builtin_prefetch(matrix + row * pitch + i, 0, 2);
+}
+
+/* A head's rows are short and far apart, which processors don't foresee. */
+INLINE void prefetch_upcoming(const nt_cpu_head *h, size_t row)
+{
+    prefetch_row(h->upcoming.queries, row, h->queries.row_stride, h->key_size);
+    prefetch_row(h->upcoming.out, row, h->out_pitch, h->value_size);
+    if (row < h->n_keys) {
+        prefetch_row(h->upcoming.keys, row, h->keys.column_stride, h->key_size);
+        prefetch_row(h->upcoming.values, row, h->values.row_stride, h->value_size);
+    }
+}
+
+/* Turns the scores that `p` has made into weights, and sets the factors that would make each row's add up to
+ * 1. The rows take each stage in turn, so that none waits for its own reduction. */
+static void weigh(const nt_cpu_head *h, size_t first, product *p)
 {
     size_t n_keys = h->n_keys;
-    size_t pitch = nt_cpu_head_pitch(n_keys);
-    float largest[NT_CPU_QUERY_BLOCK];
-    for (size_t r = 0; r < count; r++)
-        largest[r] = largest_score(h->scores + r * pitch, n_keys);
-    for (size_t r = 0; r < count; r++) {
-        float *row = h->scores + r * pitch;
+    nt_cpu_strided bias = h->masks[NT_CPU_MOST_MASKS - 1].matrix;
+    bool has_bias = ends_with_bias(h);
+    float largest[BLOCK_ROWS];
+    for (size_t r = 0; r < p->rows; r++) {
+        if (has_bias)
+            largest[r] =
+                largest_score(p->out[r], (const float *)bias.data + (first + r) * bias.row_stride, n_keys);
+        else
+            largest[r] = largest_score(p->out[r], NULL, n_keys);
+    }
+    for (size_t r = 0; r < p->rows; r++) {
+        prefetch_upcoming(h, first + r);
+        float *row = p->out[r];
         vec sum = { 0 };
         for (size_t i = 0; i < n_keys; i += LANES) {
             vec weight = vec_exp_bounded(vec_load(row + i) - largest[r]);
             vec_store(row + i, weight);
             sum += weight;
         }
-        factors[r] = 1 / vec_fold_sum(sum);
+        p->factors[r] = 1 / vec_fold_sum(sum);
     }
-    for (size_t r = 0; r < count; r++) {
-        if (n_keys == 0 || (h->zeroes_nans && isnan(factors[r]))) {
-            memset(h->scores + r * pitch, 0, n_keys * sizeof(float));
-            factors[r] = 1;
+    for (size_t r = 0; r < p->rows; r++) {
+        if (n_keys == 0 || (h->zeroes_nans && isnan(p->factors[r]))) {
+            memset(p->out[r], 0, n_keys * sizeof(float));
+            p->factors[r] = 1;
         }
     }
 }
 
-static void mix_values(const nt_cpu_head *h, size_t first, size_t count, const float *factors)
+static void mix_values(const nt_cpu_head *h, size_t first, product *p)
 {
-    product p = { .left = { h->scores, nt_cpu_head_pitch(h->n_keys), 1 },
-                  .rows = count,
-                  .depth = h->n_keys,
-                  .right = h->is_in_place ? h->values.data : h->packed_values,
-                  .right_pitch = h->is_in_place ? h->values.row_stride : nt_cpu_head_pitch(h->value_size),
-                  .columns = h->value_size,
-                  .factors = factors,
-                  .out = h->out + first * h->out_pitch,
-                  .out_pitch = h->out_pitch };
+    p->depth = h->n_keys;
+    p->left_stride = 1;
+    p->right = h->is_in_place ? h->values.data : h->packed_values;
+    p->right_pitch = h->is_in_place ? h->values.row_stride : nt_cpu_head_pitch(h->value_size);
+    p->columns = h->value_size;
+    for (size_t r = 0; r < p->rows; r++) {
+        p->left[r] = p->out[r];
+        p->out[r] = h->out + (first + r) * h->out_pitch;
+    }
     if (h->is_in_place)
-        multiply_by_rows(&p);
+        multiply_by_rows(p);
     else
-        multiply_by_tiles(&p);
-    apply_mask(h->result_mask, first, &p, h->value_size);
+        multiply_by_tiles(p);
+    apply_mask(h->result_mask, first, p, h->value_size);
 }
 
 void VARIANT(attention)(const nt_cpu_head *head, size_t first, size_t end)
@@ -282,11 +325,11 @@ void VARIANT(attention)(const nt_cpu_head *head, size_t first, size_t end)
         pack(head->keys, head->key_size, head->n_keys, head->packed_keys);
         pack(head->values, head->n_keys, head->value_size, head->packed_values);
     }
-    for (; first < end; first += NT_CPU_QUERY_BLOCK) {
-        size_t count = nt_cpu_min(NT_CPU_QUERY_BLOCK, end - first);
-        float factors[NT_CPU_QUERY_BLOCK];
-        score(head, first, count);
-        weigh(head, count, factors);
-        mix_values(head, first, count, factors);
+    for (; first < end; first += BLOCK_ROWS) {
+        product p;
+        p.rows = nt_cpu_min(BLOCK_ROWS, end - first);
+        score(head, first, &p);
+        weigh(head, first, &p);
+        mix_values(head, first, &p);
     }
 }

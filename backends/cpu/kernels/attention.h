@@ -30,6 +30,14 @@ typedef struct nt_cpu_mask {
     nt_cpu_strided matrix; /* a row for each query */
 } nt_cpu_mask;
 
+/* Where the next head's matrices start, if they have contiguous rows and are worth prefetching; or NULL. */
+typedef struct nt_cpu_upcoming_head {
+    const float *queries;
+    const float *keys;
+    const float *values;
+    const float *out;
+} nt_cpu_upcoming_head;
+
 typedef struct nt_cpu_head {
     size_t n_keys;
     size_t key_size;
@@ -43,6 +51,7 @@ typedef struct nt_cpu_head {
     nt_cpu_mask result_mask;
     float *out;
     size_t out_pitch;
+    nt_cpu_upcoming_head upcoming;
 
     /* Keys and values are read where they are. That suits a few queries, and needs each query, key and value
      * to be contiguous. */

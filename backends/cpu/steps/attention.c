@@ -14,7 +14,8 @@ enum {
 };
 
 enum {
-    MOST_QUERIES_IN_PLACE = 3, /* with more, packing the keys pays */
+    MOST_QUERIES_IN_PLACE = 3,   /* with more, packing the keys pays */
+    MOST_PREFETCHED = 64 * 1024, /* floats of keys and values; more would not stay in the cache */
     PRODUCTS_PER_COPY = 8,
     WEIGHT_COST = 4
 };
@@ -29,6 +30,7 @@ typedef struct heads {
     nt_cpu_head shape;    /* all that is the same for every head and every run */
     nt_cpu_tiling tiling; /* a copy for each head, and a row for each query */
     head_place *places;
+    bool prefetches;
     size_t scores_size;
     size_t keys_size;
 } heads;
@@ -99,8 +101,11 @@ static void plan_work(const nt_cpu_sizing *sizing, heads *h)
 {
     nt_cpu_head *shape = &h->shape;
     size_t queries = h->tiling.rows.size;
-    shape->is_in_place = queries <= MOST_QUERIES_IN_PLACE && shape->queries.column_stride == 1 &&
-                         shape->keys.row_stride == 1 && shape->values.column_stride == 1;
+    bool has_contiguous_rows =
+        shape->queries.column_stride == 1 && shape->keys.row_stride == 1 && shape->values.column_stride == 1;
+    shape->is_in_place = has_contiguous_rows && queries <= MOST_QUERIES_IN_PLACE;
+    h->prefetches = has_contiguous_rows && !shape->is_in_place &&
+                    nt_cpu_times(shape->n_keys, shape->key_size + shape->value_size) <= MOST_PREFETCHED;
     size_t pitch = nt_cpu_head_pitch(shape->n_keys);
     h->scores_size = nt_cpu_times(nt_cpu_min(queries, NT_CPU_QUERY_BLOCK), pitch);
     size_t floats = h->scores_size;
@@ -163,6 +168,16 @@ static nt_cpu_head start_head(const nt_cpu_job *job, size_t worker)
     return head;
 }
 
+static nt_cpu_upcoming_head upcoming_at(const nt_cpu_job *job, const head_place *place)
+{
+    return (nt_cpu_upcoming_head){
+        .queries = (const float *)nt_cpu_input(job, NT_CPU_QUERIES) + place->operands[NT_CPU_QUERIES],
+        .keys = (const float *)nt_cpu_input(job, NT_CPU_KEYS) + place->operands[NT_CPU_KEYS],
+        .values = (const float *)nt_cpu_input(job, NT_CPU_VALUES) + place->operands[NT_CPU_VALUES],
+        .out = (const float *)nt_cpu_output(job) + place->out,
+    };
+}
+
 static void attend(const nt_cpu_job *job, nt_cpu_range range)
 {
     const heads *h = job->plan->prepared;
@@ -177,6 +192,8 @@ static void attend(const nt_cpu_job *job, nt_cpu_range range)
                     source + nt_dtype_bytes(job->step->inputs[i].value->dtype, place->operands[i]);
         }
         head.out = (float *)nt_cpu_output(job) + place->out;
+        bool has_upcoming = h->prefetches && block.copy + 1 < h->tiling.copies;
+        head.upcoming = has_upcoming ? upcoming_at(job, place + 1) : (nt_cpu_upcoming_head){ 0 };
         job->kernels->attention(&head, block.rows.first, block.rows.first + block.rows.count);
     }
 }
