@@ -51,6 +51,7 @@ core_sources += files(
   'steps/reference.c',
   'steps/shuffle.c',
   'steps/sparse_lengths.c',
+  'steps/softmax.c',
   'steps/tiling.c',
   'steps/transpose.c',
   'steps/unary.c',

@@ -25,8 +25,8 @@ static const net_case constant_right[] = {
     { "x:2,500", "~a:500,500 ~b:500,500 ~c:500,500 ~d:500,500 ~e:500,500 ~f:500,500 g:500",
       "h = MatMul(x,a); i = MatMul(h,b); j = MatMul(i,c); k = Gemm(j,d,g); l = MatMul(k,e); y = MatMul(l,f)",
       "y", "MatMul MatMul MatMul Gemm MatMul MatMul" },
-    { "x:7,3", "w:7,5", "y = Gemm(x,w) transA=1", "y", "reference:Gemm" },
-    { "x:5,7", "w:7,5 c:5,1", "y = Gemm(x,w,c)", "y", "reference:Gemm" },
+    { "x:7,3", "w:7,5", "y = Gemm(x,w) transA=1", "y", "Gemm" },
+    { "x:5,7", "w:7,5 c:5,1", "y = Gemm(x,w,c)", "y", "Gemm" },
 };
 
 static const net_case variable_right[] = {
@@ -40,7 +40,7 @@ static const net_case variable_right[] = {
     { "a:2,5,7", "b:2,7,3", "y = MatMul(a,b)", "y", "MatMul" },
     { "a:9,21 b:35,21 c:35", "", "y = Gemm(a,b,c) transB=1", "y", "Gemm" },
     { "a:2,3,0 b:2,0,5", "", "y = MatMul(a,b)", "y", "MatMul" },
-    { "a:3,5 b:5", "", "y = MatMul(a,b)", "y", "reference:MatMul" },
+    { "a:3,5 b:5", "", "y = MatMul(a,b)", "y", "MatMul" },
 };
 
 START_TEST(products_with_weights)

@@ -47,7 +47,7 @@ static const net_case rows[] = {
     { "x:5,41,77", "", "y = Softmax(x)", "y", "Softmax" },
     { "x:9,3", "k=200", "m = Mul(x,k); y = Softmax(m)", "y", "Mul Softmax" },
     { "x:2,10,1,1", "", "y = Softmax(x) axis=1", "y", "Softmax" },
-    { "x:2,10,3", "", "y = Softmax(x) axis=1", "y", "reference:Softmax" },
+    { "x:2,10,3", "", "y = Softmax(x) axis=1", "y", "Softmax" },
     { "x:2,0", "", "y = Softmax(x)", "y", "" },
     { "x:7,3,5003", "last=[2]", "y = ReduceMean(x,last) keepdims=0", "y", "ReduceMean" },
     { "x:3,0", "last=[-1]", "y = ReduceMean(x,last)", "y", "ReduceMean" },

@@ -21,7 +21,7 @@ cpu_trials = static_library(
   dependencies: [check_dep, core_deps],
 )
 
-foreach name : ['activations', 'attention', 'bags', 'conv', 'dense', 'elementwise', 'images', 'int8', 'planning', 'random_nets']
+foreach name : ['activations', 'attention', 'transformer', 'bags', 'conv', 'dense', 'elementwise', 'images', 'int8', 'planning', 'random_nets']
   test_programs += {'cpu_' + name: files(name + '.c')}
   test_libraries += {'cpu_' + name: cpu_trials}
 endforeach

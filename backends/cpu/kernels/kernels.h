@@ -170,6 +170,13 @@ typedef struct nt_cpu_stream {
     bool repeats; /* its one element stands for all */
 } nt_cpu_stream;
 
+typedef struct nt_cpu_norm {
+    bool centres; /* layer normalization subtracts the mean, and RMS normalization doesn't */
+    float epsilon;
+    const float *scale; /* may be NULL */
+    const float *shift; /* likewise */
+} nt_cpu_norm;
+
 typedef struct nt_cpu_lrn {
     size_t size;
     float alpha;
@@ -213,11 +220,13 @@ typedef void nt_cpu_binary_kernel(nt_cpu_binary_op op, nt_cpu_clamp clamp, nt_cp
 typedef void nt_cpu_affine_kernel(nt_cpu_stream scale, nt_cpu_stream shift, nt_cpu_clamp clamp,
                                   const float *in, float *out, size_t count);
 typedef float nt_cpu_mean_kernel(const float *in, size_t count);
-typedef void nt_cpu_softmax_kernel(const float *in, float *out, size_t count);
+typedef void nt_cpu_softmax_kernel(const float *in, float *out, size_t count, bool takes_log);
 
-/* `scale` and `shift` may be NULL. */
-typedef void nt_cpu_layer_norm_kernel(const float *in, const float *scale, const float *shift, float epsilon,
-                                      float *out, size_t count);
+/* Down each column of `length` rows that are `pitch` apart. */
+typedef void nt_cpu_softmax_columns_kernel(const float *in, float *out, size_t length, size_t pitch,
+                                           size_t columns, bool takes_log);
+typedef void nt_cpu_layer_norm_kernel(const nt_cpu_norm *norm, const float *in, float *out, size_t rows,
+                                      size_t length);
 
 /* For one pixel. `work` has room for channels + size floats. */
 typedef void nt_cpu_lrn_kernel(const nt_cpu_lrn *lrn, const float *in, float *work, float *out,
@@ -241,6 +250,7 @@ typedef struct nt_cpu_kernels {
     nt_cpu_affine_kernel *affine;
     nt_cpu_mean_kernel *mean;
     nt_cpu_softmax_kernel *softmax;
+    nt_cpu_softmax_columns_kernel *softmax_columns;
     nt_cpu_layer_norm_kernel *layer_norm;
     nt_cpu_attention_kernel *attention;
     nt_cpu_lrn_kernel *lrn;

@@ -1,10 +1,13 @@
 /* Kernels that reduce or normalise contiguous rows. */
+#include "backends/cpu/kernels/vector_fold.h"
 #include "backends/cpu/kernels/vector_math.h"
 
 enum {
     BLOCK_VECTORS = 4,
     BLOCK = BLOCK_VECTORS * LANES,
-    SUM_STRETCH = 64 * BLOCK /* how much is summed in floats before it joins a total in double */
+    SUM_STRETCH = 64 * BLOCK, /* how much is summed in floats before it joins a total in double */
+    COLUMN_STRETCH = 256,     /* likewise, down a column */
+    STAGED_ROWS = 4           /* they take each stage in turn, so that none waits for its own sums */
 };
 
 /* The last, partial vector of a row, with `filler` in the lanes past its end. */
@@ -32,7 +35,7 @@ INLINE float sum_stretch(const float *in, size_t count, float centre, bool squar
         sums[0] += deviation(vec_load(in + i), centre, squared);
     if (i < count)
         sums[1] += deviation(load_last(in + i, count - i, centre), centre, squared);
-    return vec_sum_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
+    return vec_fold_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
 }
 
 INLINE double sum_deviations(const float *in, size_t count, float centre, bool squared)
@@ -57,44 +60,112 @@ static float largest_of(const float *in, size_t count)
         largest = vec_at_least(largest, vec_load(in + i));
     if (i < count)
         largest = vec_at_least(largest, load_last(in + i, count - i, -INFINITY));
-    float result = largest[0];
-    UNROLL
-    for (int lane = 1; lane < LANES; lane++)
-        result = largest[lane] > result ? largest[lane] : result;
-    return result;
+    return vec_fold_max(largest);
 }
 
-void VARIANT(softmax)(const float *in, float *out, size_t count)
+/* Gives the sum of exp(in - largest). Unless `out` is NULL, it stores the terms too. */
+static double sum_exponentials(const float *in, float largest, float *out, size_t count)
+{
+    double total = 0;
+    for (size_t first = 0; first < count; first += SUM_STRETCH) {
+        size_t end = nt_cpu_min(first + SUM_STRETCH, count);
+        vec sum = { 0 };
+        for (size_t i = first; i < end; i += LANES) {
+            size_t lanes = nt_cpu_min(LANES, end - i);
+            vec x = lanes == LANES ? vec_load(in + i) : load_last(in + i, lanes, -INFINITY);
+            vec term = vec_exp(x - largest);
+            if (out)
+                vec_store_first(out + i, term, lanes);
+            sum += term;
+        }
+        total += vec_fold_sum(sum);
+    }
+    return total;
+}
+
+void VARIANT(softmax)(const float *in, float *out, size_t count, bool takes_log)
 {
     float largest = largest_of(in, count);
-    size_t whole = count / LANES * LANES;
-    size_t rest = count % LANES;
-    for (size_t i = 0; i < whole; i += LANES)
-        vec_store(out + i, vec_exp(vec_load(in + i) - largest));
-    if (rest > 0)
-        vec_store_first(out + whole, vec_exp(vec_load_first(in + whole, rest) - largest), rest);
-
-    float factor = (float)(1 / sum_deviations(out, count, 0, false));
-    for (size_t i = 0; i < whole; i += LANES)
-        vec_store(out + i, vec_load(out + i) * factor);
-    if (rest > 0)
-        vec_store_first(out + whole, vec_load_first(out + whole, rest) * factor, rest);
-}
-
-void VARIANT(layer_norm)(const float *in, const float *scale, const float *shift, float epsilon, float *out,
-                         size_t count)
-{
-    float mean = VARIANT(mean)(in, count);
-    float factor = (float)(1 / sqrt(sum_deviations(in, count, mean, true) / (double)count + epsilon));
+    double total = sum_exponentials(in, largest, takes_log ? NULL : out, count);
+    float correction = (float)(takes_log ? log(total) : 1 / total);
     for (size_t i = 0; i < count; i += LANES) {
         size_t lanes = nt_cpu_min(LANES, count - i);
-        vec y = (vec_load_first(in + i, lanes) - mean) * factor;
-        if (scale)
-            y *= vec_load_first(scale + i, lanes);
-        if (shift)
-            y += vec_load_first(shift + i, lanes);
+        vec y = takes_log ? vec_load_first(in + i, lanes) - largest - correction
+                          : vec_load_first(out + i, lanes) * correction;
         vec_store_first(out + i, y, lanes);
     }
+}
+
+INLINE void softmax_lanes(const float *in, float *out, size_t length, size_t pitch, size_t lanes,
+                          bool takes_log)
+{
+    vec largest = vec_splat(-INFINITY);
+    for (size_t i = 0; i < length; i++)
+        largest = vec_at_least(largest, vec_load_first(in + i * pitch, lanes));
+    vec total = { 0 };
+    for (size_t first = 0; first < length; first += COLUMN_STRETCH) {
+        vec sum = { 0 };
+        for (size_t i = first; i < nt_cpu_min(first + COLUMN_STRETCH, length); i++) {
+            vec shifted = vec_load_first(in + i * pitch, lanes) - largest;
+            vec term = vec_exp(shifted);
+            vec_store_first(out + i * pitch, takes_log ? shifted : term, lanes);
+            sum += term;
+        }
+        total += sum;
+    }
+    vec correction = 1.0F / total;
+    for (size_t lane = 0; takes_log && lane < lanes; lane++)
+        correction[lane] = logf(total[lane]);
+    for (size_t i = 0; i < length; i++) {
+        vec y = vec_load_first(out + i * pitch, lanes);
+        vec_store_first(out + i * pitch, takes_log ? y - correction : y * correction, lanes);
+    }
+}
+
+void VARIANT(softmax_columns)(const float *in, float *out, size_t length, size_t pitch, size_t columns,
+                              bool takes_log)
+{
+    for (size_t c = 0; c < columns; c += LANES)
+        softmax_lanes(in + c, out + c, length, pitch, nt_cpu_min(LANES, columns - c), takes_log);
+}
+
+INLINE vec standardized(nt_cpu_norm norm, const float *in, size_t i, size_t lanes, float mean, float factor)
+{
+    vec y = (vec_load_first(in + i, lanes) - mean) * factor;
+    if (norm.scale)
+        y *= vec_load_first(norm.scale + i, lanes);
+    if (norm.shift)
+        y += vec_load_first(norm.shift + i, lanes);
+    return y;
+}
+
+static void normalize_staged(nt_cpu_norm norm, const float *in, float *out, size_t rows, size_t length)
+{
+    double share = 1 / (double)length;
+    float means[STAGED_ROWS] = { 0 };
+    float factors[STAGED_ROWS];
+    for (size_t r = 0; norm.centres && r < rows; r++)
+        means[r] = (float)(sum_deviations(in + r * length, length, 0, false) * share);
+    for (size_t r = 0; r < rows; r++) {
+        double variance = sum_deviations(in + r * length, length, means[r], true) * share;
+        factors[r] = (float)(1 / sqrt(variance + norm.epsilon));
+    }
+    size_t whole = length / LANES * LANES;
+    size_t rest = length % LANES;
+    for (size_t r = 0; r < rows; r++, in += length, out += length) {
+        float mean = means[r];
+        float factor = factors[r];
+        for (size_t i = 0; i < whole; i += LANES)
+            vec_store(out + i, standardized(norm, in, i, LANES, mean, factor));
+        if (rest > 0)
+            vec_store_first(out + whole, standardized(norm, in, whole, rest, mean, factor), rest);
+    }
+}
+
+void VARIANT(layer_norm)(const nt_cpu_norm *norm, const float *in, float *out, size_t rows, size_t length)
+{
+    for (size_t r = 0; r < rows; r += STAGED_ROWS)
+        normalize_staged(*norm, in + r * length, out + r * length, nt_cpu_min(STAGED_ROWS, rows - r), length);
 }
 
 /* Nearly every LRN has an exponent of 0.75, which needs only square roots. */

@@ -18,6 +18,7 @@ const nt_cpu_kernels VARIANT(kernels) = {
     .affine = VARIANT(affine),
     .mean = VARIANT(mean),
     .softmax = VARIANT(softmax),
+    .softmax_columns = VARIANT(softmax_columns),
     .layer_norm = VARIANT(layer_norm),
     .attention = VARIANT(attention),
     .lrn = VARIANT(lrn),

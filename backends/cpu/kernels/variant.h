@@ -36,6 +36,7 @@ nt_cpu_binary_kernel VARIANT(binary);
 nt_cpu_affine_kernel VARIANT(affine);
 nt_cpu_mean_kernel VARIANT(mean);
 nt_cpu_softmax_kernel VARIANT(softmax);
+nt_cpu_softmax_columns_kernel VARIANT(softmax_columns);
 nt_cpu_layer_norm_kernel VARIANT(layer_norm);
 nt_cpu_attention_kernel VARIANT(attention);
 nt_cpu_lrn_kernel VARIANT(lrn);

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/plan/activations.h"
 #include "backends/cpu/plan/match.h"
+#include "backends/cpu/steps/steps.h"
 
 enum {
     MOST_PARAMETERS = 4 /* BatchNormalization's scale, bias, mean and variance */
@@ -221,8 +222,23 @@ nt_status nt_cpu_fuse_clamp(nt_cpu_compiler *compiler, nt_cpu_tail *tail)
     return NT_OK;
 }
 
+/* A step whose channels come last writes the same bytes for any shape that keeps them there. */
+static void fuse_view(nt_cpu_compiler *compiler, nt_cpu_tail *tail)
+{
+    const nt_node *node = nt_cpu_only_reader(compiler, tail->result);
+    if (!node || !nt_cpu_is_view(node) || tail->axis != tail->result->rank - 1)
+        return;
+    const nt_value *shaped = node->outputs[0];
+    if (shaped->rank > 0 && shaped->dims[shaped->rank - 1] == (int64_t)tail->channels) {
+        take(compiler, tail, node);
+        tail->axis = shaped->rank - 1;
+    }
+}
+
 nt_status nt_cpu_fuse_epilogue(nt_cpu_compiler *compiler, nt_cpu_tail *tail)
 {
+    NT_CPU_TRY(nt_cpu_fuse_affine(compiler, tail));
+    fuse_view(compiler, tail);
     NT_CPU_TRY(nt_cpu_fuse_affine(compiler, tail));
     fuse_residual(compiler, tail);
     NT_CPU_TRY(nt_cpu_fuse_clamp(compiler, tail));

@@ -32,15 +32,78 @@ static nt_status match_kept_mean(const nt_cpu_compiler *compiler, const nt_node 
     return nt_cpu_int_attr(mean, "keepdims", 1) != 0 ? nt_cpu_match_row_mean(compiler, mean, matches) : NT_OK;
 }
 
-/* The Pow that comes first among exactly two readers of the deviation. */
-static const nt_node *squaring_of(const nt_cpu_compiler *compiler, const nt_node *centre)
+/* The nodes of d / Sqrt(ReduceMean(d ^ 2) + epsilon). */
+typedef struct root_mean_square {
+    const nt_node *nodes[6];
+    size_t n_nodes; /* 0 if there is no match */
+    double epsilon;
+} root_mean_square;
+
+static nt_status match_any_square(const nt_cpu_compiler *compiler, const nt_node *node, bool *matches)
 {
-    const nt_value *deviation = centre->outputs[0];
-    if (compiler->usage[deviation->index].reads != 2)
-        return NULL;
-    const nt_node *reader = compiler->usage[deviation->index].reader;
-    bool matches = nt_node_is(reader, "Pow") && reader->inputs[0] == deviation;
-    return matches && compiler->is_pending[reader->index] ? reader : NULL;
+    *matches = nt_node_is(node, "Mul") && node->inputs[0] == node->inputs[1];
+    return nt_node_is(node, "Pow") ? nt_cpu_match_square(compiler, node, matches) : NT_OK;
+}
+
+/* Adds the nodes that divide `d` by the result of `root`: a Div, or a product with the reciprocal. */
+static nt_status match_division(const nt_cpu_compiler *compiler, const nt_value *d, const nt_node *root,
+                                root_mean_square *rms, bool *matches)
+{
+    const nt_node *next = nt_cpu_only_reader(compiler, root->outputs[0]);
+    bool is_div = next && nt_node_is(next, "Div") && next->inputs[1] == root->outputs[0];
+    *matches = is_div && next->inputs[0] == d;
+    rms->nodes[rms->n_nodes++] = next;
+    if (*matches || !next)
+        return NT_OK;
+    double dividend = nt_node_is(next, "Reciprocal") ? 1 : NAN;
+    if (is_div)
+        NT_CPU_TRY(scalar_operand(compiler, next, root->outputs[0], &dividend));
+    const nt_node *product = dividend == 1 ? nt_cpu_follower(compiler, next, "Mul") : NULL;
+    *matches = product && nt_cpu_other_input(product, next->outputs[0]) == d;
+    rms->nodes[rms->n_nodes++] = product;
+    return NT_OK;
+}
+
+static nt_status match_root_mean_square(const nt_cpu_compiler *compiler, const nt_node *square,
+                                        root_mean_square *found)
+{
+    const nt_node *mean = nt_cpu_follower(compiler, square, "ReduceMean");
+    const nt_node *guard = nt_cpu_follower(compiler, mean, "Add");
+    const nt_node *root = nt_cpu_follower(compiler, guard, "Sqrt");
+    if (!root)
+        return NT_OK;
+    root_mean_square rms = { .nodes = { square, mean, guard, root }, .n_nodes = 4 };
+    bool is_square = false;
+    bool is_row_mean = false;
+    bool divides = false;
+    NT_CPU_TRY(match_any_square(compiler, square, &is_square));
+    NT_CPU_TRY(match_kept_mean(compiler, mean, &is_row_mean));
+    NT_CPU_TRY(scalar_operand(compiler, guard, mean->outputs[0], &rms.epsilon));
+    if (is_square)
+        NT_CPU_TRY(match_division(compiler, square->inputs[0], root, &rms, &divides));
+    if (divides && is_row_mean && !isnan(rms.epsilon))
+        *found = rms;
+    return NT_OK;
+}
+
+/* The same for d = x - ReduceMean(x), which must have no other use. It claims the Sub. */
+static nt_status match_centred(nt_cpu_compiler *compiler, const nt_node *mean, root_mean_square *found)
+{
+    const nt_node *centre = nt_cpu_follower(compiler, mean, "Sub");
+    if (!centre || centre->inputs[0] != mean->inputs[0])
+        return NT_OK;
+    const nt_cpu_usage *usage = &compiler->usage[centre->outputs[0]->index];
+    const nt_node *square = usage->reader;
+    if (!square || !compiler->is_pending[square->index] || square->inputs[0] != centre->outputs[0] ||
+        usage->reads != (nt_node_is(square, "Mul") ? 3 : 2))
+        return NT_OK;
+    bool is_row_mean = false;
+    NT_CPU_TRY(match_kept_mean(compiler, mean, &is_row_mean));
+    if (is_row_mean)
+        NT_CPU_TRY(match_root_mean_square(compiler, square, found));
+    if (found->n_nodes > 0)
+        nt_cpu_claim(compiler, &centre, 1);
+    return NT_OK;
 }
 
 /* Takes the `op` that reads `*last`, if its other operand has one element for each of a row's. */
@@ -58,32 +121,20 @@ static const nt_value *fuse_row_operand(nt_cpu_compiler *compiler, const nt_node
 
 nt_status nt_cpu_fuse_layer_norm(nt_cpu_compiler *compiler, const nt_node *first, nt_cpu_layer_norm *found)
 {
-    *found = (nt_cpu_layer_norm){ 0 };
-    const nt_node *centre = nt_cpu_follower(compiler, first, "Sub");
-    if (!centre)
-        return NT_OK;
-    const nt_node *square = squaring_of(compiler, centre);
-    const nt_node *variance = nt_cpu_follower(compiler, square, "ReduceMean");
-    const nt_node *guard = nt_cpu_follower(compiler, variance, "Add");
-    const nt_node *root = nt_cpu_follower(compiler, guard, "Sqrt");
-    const nt_node *divide = nt_cpu_follower(compiler, root, "Div");
-    if (!divide || centre->inputs[0] != first->inputs[0] || divide->inputs[0] != centre->outputs[0])
+    *found = (nt_cpu_layer_norm){ .centres = nt_node_is(first, "ReduceMean") };
+    root_mean_square rms = { .n_nodes = 0 };
+    NT_CPU_TRY(found->centres ? match_centred(compiler, first, &rms) : match_root_mean_square(compiler, first, &rms));
+    if (rms.n_nodes == 0)
         return NT_OK;
 
-    bool is_row_mean = false;
-    bool is_square = false;
-    bool is_row_variance = false;
-    double epsilon = 0;
-    NT_CPU_TRY(match_kept_mean(compiler, first, &is_row_mean));
-    NT_CPU_TRY(nt_cpu_match_square(compiler, square, &is_square));
-    NT_CPU_TRY(match_kept_mean(compiler, variance, &is_row_variance));
-    NT_CPU_TRY(scalar_operand(compiler, guard, variance->outputs[0], &epsilon));
-    if (!is_row_mean || !is_square || !is_row_variance || isnan(epsilon))
-        return NT_OK;
-
-    nt_cpu_claim(compiler, (const nt_node *[]){ centre, square, variance, guard, root, divide }, 6);
-    const nt_node *last = divide;
-    found->epsilon = (float)epsilon;
+    nt_cpu_claim(compiler, rms.nodes, rms.n_nodes);
+    const nt_node *last = rms.nodes[rms.n_nodes - 1];
+    const nt_node *idle_cast = nt_cpu_follower(compiler, last, "Cast");
+    if (idle_cast && nt_cpu_is_float_node(idle_cast)) {
+        nt_cpu_claim(compiler, &idle_cast, 1);
+        last = idle_cast;
+    }
+    found->epsilon = (float)rms.epsilon;
     found->scale = fuse_row_operand(compiler, &last, "Mul");
     found->shift = fuse_row_operand(compiler, &last, "Add");
     found->result = last->outputs[0];

@@ -29,9 +29,11 @@ typedef struct nt_cpu_layer_norm {
     const nt_value *scale;  /* may be NULL */
     const nt_value *shift;  /* likewise */
     float epsilon;
+    bool centres;
 } nt_cpu_layer_norm;
 
-/* d / Sqrt(ReduceMean(d ^ 2) + epsilon) * scale + shift, where d = x - ReduceMean(x), along the last axis. */
+/* d / Sqrt(ReduceMean(d ^ 2) + epsilon) * scale + shift, along the last axis. If `first` is a ReduceMean,
+ * d = x - ReduceMean(x). If it is the square, d = x: that is RMS normalization. */
 nt_status nt_cpu_fuse_layer_norm(nt_cpu_compiler *compiler, const nt_node *first, nt_cpu_layer_norm *found);
 
 #endif

@@ -1,4 +1,4 @@
-/* Steps that work on one contiguous row at a time: Softmax, ReduceMean, LayerNormalization and LRN. */
+/* Steps that work on one contiguous row at a time: ReduceMean, layer and RMS normalization, and LRN. */
 #include "backends/cpu/plan/match.h"
 #include "backends/cpu/plan/patterns.h"
 #include "backends/cpu/steps/steps.h"
@@ -7,7 +7,6 @@
 enum {
     MEAN_COST = 1,
     LAYER_NORM_COST = 3,
-    SOFTMAX_COST = 6,
     LRN_COST = 10
 };
 
@@ -23,6 +22,7 @@ typedef struct rows {
 typedef struct normalization {
     int axis; /* a row is this axis and all that follow */
     float epsilon;
+    bool centres;
 } normalization;
 
 static nt_status run_rows(const nt_cpu_job *job, size_t element_cost, nt_cpu_range_task *task)
@@ -54,32 +54,6 @@ static nt_cpu_step_draft draft_of(const nt_cpu_op *op, const nt_node *node, size
     return (nt_cpu_step_draft){ .op = op, .node = node, .inputs = node->inputs, .n_inputs = n_inputs };
 }
 
-static void softmax_rows(const nt_cpu_job *job, nt_cpu_range range)
-{
-    const rows *r = job->plan->prepared;
-    const float *in = nt_cpu_input(job, 0);
-    float *out = nt_cpu_output(job);
-    for (size_t i = range.begin; i < range.end; i++)
-        job->kernels->softmax(in + i * r->length, out + i * r->length, r->length);
-}
-
-static nt_status run_softmax(const nt_cpu_job *job)
-{
-    return run_rows(job, SOFTMAX_COST, softmax_rows);
-}
-
-static const nt_cpu_op softmax = { .name = "softmax", .prepare = prepare_rows, .run = run_softmax };
-
-nt_status nt_cpu_select_softmax(nt_cpu_compiler *compiler, const nt_node *node)
-{
-    const nt_value *in = node->inputs[0];
-    normalization n = { .axis = (int)nt_cpu_int_attr(node, "axis", 0) };
-    bool matches = nt_cpu_is_float_node(node);
-    for (int axis = n.axis + 1; axis < in->rank; axis++)
-        matches = matches && in->dims[axis] == 1;
-    return matches ? add_row_step(compiler, draft_of(&softmax, node, 1), n) : NT_OK;
-}
-
 static void average_rows(const nt_cpu_job *job, nt_cpu_range range)
 {
     const rows *r = job->plan->prepared;
@@ -109,12 +83,10 @@ static void normalize_rows(const nt_cpu_job *job, nt_cpu_range range)
     const normalization *n = job->step->compiled;
     const rows *r = job->plan->prepared;
     const float *in = nt_cpu_input(job, 0);
-    const float *scale = nt_cpu_input(job, 1);
-    const float *shift = nt_cpu_input(job, 2);
     float *out = nt_cpu_output(job);
-    for (size_t i = range.begin; i < range.end; i++)
-        job->kernels->layer_norm(in + i * r->length, scale, shift, n->epsilon, out + i * r->length,
-                                 r->length);
+    nt_cpu_norm norm = { n->centres, n->epsilon, nt_cpu_input(job, 1), nt_cpu_input(job, 2) };
+    size_t first = range.begin * r->length;
+    job->kernels->layer_norm(&norm, in + first, out + first, range.end - range.begin, r->length);
 }
 
 static nt_status run_layer_norm(const nt_cpu_job *job)
@@ -126,7 +98,7 @@ static const nt_cpu_op layer_norm = { .name = "layer_norm", .prepare = prepare_r
 
 nt_status nt_cpu_select_layer_norm(nt_cpu_compiler *compiler, const nt_node *node)
 {
-    normalization n = { (int)nt_cpu_int_attr(node, "axis", 0), nt_cpu_float_attr(node, "epsilon", 0) };
+    normalization n = { (int)nt_cpu_int_attr(node, "axis", 0), nt_cpu_float_attr(node, "epsilon", 0), true };
     bool matches = nt_cpu_is_float_node(node);
     for (size_t i = 1; i < node->n_inputs; i++)
         matches = matches && nt_cpu_is_row_of(node->inputs[i], node->inputs[0], n.axis);
@@ -143,7 +115,8 @@ nt_status nt_cpu_select_decomposed_layer_norm(nt_cpu_compiler *compiler, const n
     nt_cpu_step_draft draft = {
         .op = &layer_norm, .node = node, .inputs = inputs, .n_inputs = 3, .result = found.result
     };
-    return add_row_step(compiler, draft, (normalization){ found.result->rank - 1, found.epsilon });
+    return add_row_step(compiler, draft,
+                        (normalization){ found.result->rank - 1, found.epsilon, found.centres });
 }
 
 static nt_status prepare_lrn(const nt_cpu_sizing *sizing)
