@@ -138,6 +138,27 @@ static const net_case fused[] = {
       "y", "layout AveragePool layout" },
 };
 
+/* Weights that are dequantized for a float operator are packed as floats. */
+static const net_case weights_only[] = {
+    { "x:1,5,8,8", "w:7,5,3,3,int8 +sw:7 k:7,int8 b:7,int32 sb=0.01",
+      "v = DequantizeLinear(w,sw,k) axis=0; e = DequantizeLinear(b,sb); y = Conv(x,v,e)", "y",
+      "layout Conv layout" },
+    { "x:4,21", "w:21,9,uint8 +sw:9 k:9,uint8 b:9,int8 sb=3",
+      "v = DequantizeLinear(w,sw,k); m = MatMul(x,v); e = DequantizeLinear(b,sb,zs); y = Add(m,e)", "y",
+      "MatMul" },
+    { "x:4,21", "w:21,9,int4 +sw:3,9 k:3,9,int4",
+      "v = DequantizeLinear(w,sw,k) axis=0 block_size=8; y = MatMul(x,v)", "y", "MatMul" },
+    { "x:4,21", "w:9,21,uint4 +sw:9,2", "v = DequantizeLinear(w,sw) block_size=16; y = Gemm(x,v) transB=1",
+      "y", "Gemm" },
+    { "x:4,6", "w:6,6,int16 sw=0.001", "v = DequantizeLinear(w,sw); m = MatMul(x,v); y = MatMul(m,v)", "y",
+      "MatMul MatMul" },
+    { "x:4,6", "w:6,6,int8 sw=0.1", "v = DequantizeLinear(w,sw); y = MatMul(x,v); t = Gemm(v,x) transB=1",
+      "y,t", "DequantizeLinear MatMul Gemm" },
+    /* Scales along the depth can't be applied to integer sums. */
+    { "x:4,21,uint8", SCALES "w:21,9,int8 +sw:21", UNIT_INPUT UNIT_WEIGHTS "y = MatMul(a,v)", "y",
+      "DequantizeLinear MatMul" },
+};
+
 static void draw_integers(trial *t, const nt_view *view)
 {
     for (size_t i = 0; view->dtype == NT_INT32 && i < view->count; i++)
@@ -194,6 +215,12 @@ START_TEST(fused_units)
 }
 END_TEST
 
+START_TEST(dequantized_weights)
+{
+    run_int8_case(weights_only, _i, 0);
+}
+END_TEST
+
 /* Two of these products are already too much for 16 bits. */
 START_TEST(extreme_products_do_not_saturate)
 {
@@ -239,6 +266,7 @@ Suite *test_suite(void)
     TCase *tests = tcase_create("int8");
     tcase_add_loop_test(tests, exact_levels, 0, CASE_RUNS(exact));
     tcase_add_loop_test(tests, fused_units, 0, CASE_RUNS(fused));
+    tcase_add_loop_test(tests, dequantized_weights, 0, CASE_RUNS(weights_only));
     tcase_add_test(tests, extreme_products_do_not_saturate);
     tcase_add_test(tests, halves_round_to_even_and_infinities_saturate);
     Suite *suite = suite_create("cpu");

@@ -4,7 +4,11 @@
 
 #include "backends/cpu/plan/activations.h"
 #include "backends/cpu/plan/match.h"
+<<<<<<< ours
 #include "backends/cpu/steps/steps.h"
+=======
+#include "backends/cpu/plan/weights.h"
+>>>>>>> theirs
 
 enum {
     MOST_PARAMETERS = 4 /* BatchNormalization's scale, bias, mean and variance */
@@ -25,7 +29,7 @@ typedef struct affine_node {
     float epsilon;
     size_t n_parameters;
     const nt_value *parameters[MOST_PARAMETERS];
-    const float *data[MOST_PARAMETERS];
+    nt_cpu_open_weight open[MOST_PARAMETERS];
 } affine_node;
 
 typedef struct line {
@@ -42,7 +46,7 @@ static void take(nt_cpu_compiler *compiler, nt_cpu_tail *tail, const nt_node *no
 bool nt_cpu_is_per_channel(const nt_cpu_tail *tail, const nt_value *constant)
 {
     int missing_axes = tail->result->rank - constant->rank;
-    if (!nt_cpu_is_weight(constant) || missing_axes < 0)
+    if (!nt_cpu_is_any_weight(constant) || missing_axes < 0)
         return false;
     int axis = tail->axis - missing_axes;
     return constant->count == 1 || (axis >= 0 && constant->dims[axis] == constant->count &&
@@ -51,7 +55,9 @@ bool nt_cpu_is_per_channel(const nt_cpu_tail *tail, const nt_value *constant)
 
 static affine_node match_normalization(const nt_cpu_tail *tail, const nt_node *node)
 {
-    affine_node match = { NORMALIZE, nt_cpu_float_attr(node, "epsilon", 0), MOST_PARAMETERS, { 0 }, { 0 } };
+    affine_node match = { .kind = NORMALIZE,
+                          .epsilon = nt_cpu_float_attr(node, "epsilon", 0),
+                          .n_parameters = MOST_PARAMETERS };
     if (tail->axis != 1 || nt_cpu_int_attr(node, "training_mode", 0) != 0)
         match.kind = NOT_AFFINE;
     for (size_t i = 0; i < MOST_PARAMETERS; i++) {
@@ -92,11 +98,11 @@ static affine_node match_affine(const nt_cpu_compiler *compiler, const nt_cpu_ta
 
 static line line_of(const affine_node *node, size_t channel)
 {
-    double first = node->data[0][node->parameters[0]->count == 1 ? 0 : channel];
+    double first = node->open[0].data[node->parameters[0]->count == 1 ? 0 : channel];
     switch (node->kind) {
     case NORMALIZE: {
-        double scale = first / sqrt((double)node->data[3][channel] + node->epsilon);
-        return (line){ scale, node->data[1][channel] - node->data[2][channel] * scale };
+        double scale = first / sqrt((double)node->open[3].data[channel] + node->epsilon);
+        return (line){ scale, node->open[1].data[channel] - node->open[2].data[channel] * scale };
     }
     case MULTIPLY:
         return (line){ first, 0 };
@@ -160,12 +166,13 @@ nt_status nt_cpu_tail_start(nt_cpu_compiler *compiler, nt_cpu_tail *tail, float 
         NT_CPU_TRY(make_array(compiler, &tail->scale, tail->channels, factor));
     if (!bias)
         return NT_OK;
-    const void *data = NULL;
+    nt_cpu_open_weight open;
     NT_CPU_TRY(make_array(compiler, &tail->shift, tail->channels, 0));
-    NT_CPU_TRY(nt_value_data(compiler->graph, bias, &data));
+    NT_CPU_TRY(nt_cpu_weight_open(compiler, bias, &open));
     for (size_t c = 0; c < tail->channels; c++)
-        tail->shift[c] = ((const float *)data)[bias->count == 1 ? 0 : c] * bias_factor;
-    nt_value_data_done(compiler->graph, bias);
+        tail->shift[c] = open.data[bias->count == 1 ? 0 : c] * bias_factor;
+    nt_cpu_weight_close(compiler, &open);
+    nt_cpu_weight_absorbed(compiler, bias);
     return NT_OK;
 }
 
@@ -174,18 +181,17 @@ nt_status nt_cpu_fuse_affine_node(nt_cpu_compiler *compiler, nt_cpu_tail *tail, 
     affine_node match = match_affine(compiler, tail, node);
     if (match.kind == NOT_AFFINE)
         return NT_OK;
-    for (size_t i = 0; i < match.n_parameters; i++) {
-        const void *data = NULL;
-        NT_CPU_TRY(nt_value_data(compiler->graph, match.parameters[i], &data));
-        match.data[i] = data;
-    }
+    for (size_t i = 0; i < match.n_parameters; i++)
+        NT_CPU_TRY(nt_cpu_weight_open(compiler, match.parameters[i], &match.open[i]));
+    nt_status status = NT_OK;
     if (stays_finite(tail, &match)) {
-        NT_CPU_TRY(compose(compiler, tail, &match));
+        status = compose(compiler, tail, &match);
         take(compiler, tail, node);
+        nt_cpu_weight_absorbed(compiler, match.parameters[0]); /* no other can be dequantized */
     }
     for (size_t i = 0; i < match.n_parameters; i++)
-        nt_value_data_done(compiler->graph, match.parameters[i]);
-    return NT_OK;
+        nt_cpu_weight_close(compiler, &match.open[i]);
+    return status;
 }
 
 nt_status nt_cpu_fuse_affine(nt_cpu_compiler *compiler, nt_cpu_tail *tail)

@@ -2,6 +2,7 @@
 #include "backends/cpu/steps/conv.h"
 
 #include "backends/cpu/plan/match.h"
+#include "backends/cpu/plan/weights.h"
 #include "backends/cpu/steps/steps.h"
 #include "backends/cpu/steps/window.h"
 
@@ -32,16 +33,17 @@ nt_status nt_cpu_select_conv(nt_cpu_compiler *compiler, const nt_node *node)
 {
     const nt_value *weights = node->inputs[1];
     const nt_value *bias = nt_node_input(node, 2);
-    if (!nt_cpu_has_simple_window(node) || !nt_cpu_is_weight(weights) || (bias && !nt_cpu_is_weight(bias)))
+    if (!nt_cpu_has_simple_window(node) || !nt_cpu_is_any_weight(weights) ||
+        (bias && !nt_cpu_is_any_weight(bias)))
         return NT_OK;
     nt_cpu_tail tail = nt_cpu_tail_of(node->outputs[0], 1, (size_t)weights->dims[0]);
     NT_CPU_TRY(nt_cpu_tail_start(compiler, &tail, 1, bias, 1));
     NT_CPU_TRY(nt_cpu_fuse_epilogue(compiler, &tail));
 
-    const void *data = NULL;
-    NT_CPU_TRY(nt_value_data(compiler->graph, weights, &data));
+    nt_cpu_open_weight open;
+    NT_CPU_TRY(nt_cpu_weight_open(compiler, weights, &open));
     size_t groups = (size_t)nt_cpu_int_attr(node, "group", 1);
-    nt_cpu_filters filters = { .data = data,
+    nt_cpu_filters filters = { .data = open.data,
                                .scale = tail.scale,
                                .groups = groups,
                                .columns = tail.channels / groups,
@@ -52,6 +54,7 @@ nt_status nt_cpu_select_conv(nt_cpu_compiler *compiler, const nt_node *node)
                            .groups = groups,
                            .depth = filters.channels * filters.taps,
                            .columns = filters.columns };
-    nt_value_data_done(compiler->graph, weights);
+    nt_cpu_weight_close(compiler, &open);
+    nt_cpu_weight_absorbed(compiler, weights);
     return layer.weights ? nt_cpu_add_layer(compiler, &method->op, node, layer, &tail) : NT_ERR_MEMORY;
 }

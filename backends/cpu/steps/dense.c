@@ -1,5 +1,6 @@
 /* Gemm and MatMul whose right side is a constant matrix. */
 #include "backends/cpu/plan/match.h"
+#include "backends/cpu/plan/weights.h"
 #include "backends/cpu/steps/product.h"
 #include "backends/cpu/steps/steps.h"
 
@@ -38,11 +39,11 @@ static nt_status pack(nt_cpu_compiler *compiler, const nt_value *weights, nt_cpu
                                         nt_cpu_packed_size(kernels, matrix.depth, matrix.columns));
     if (!panels)
         return NT_ERR_MEMORY;
-    const void *data = NULL;
-    NT_CPU_TRY(nt_value_data(compiler->graph, weights, &data));
-    matrix.data = data;
+    nt_cpu_open_weight open;
+    NT_CPU_TRY(nt_cpu_weight_open(compiler, weights, &open));
+    matrix.data = open.data;
     kernels->pack(&matrix, panels, matrix.depth * kernels->panel_width);
-    nt_value_data_done(compiler->graph, weights);
+    nt_cpu_weight_close(compiler, &open);
     *packed = panels;
     return NT_OK;
 }
@@ -53,7 +54,7 @@ nt_status nt_cpu_select_dense(nt_cpu_compiler *compiler, const nt_node *node)
     const nt_value *bias = nt_node_input(node, 2);
     const nt_value *out = node->outputs[0];
     float alpha = nt_cpu_float_attr(node, "alpha", 1);
-    if (!nt_cpu_is_float_node(node) || !nt_cpu_is_weight(weights) || weights->rank != 2 ||
+    if (!nt_cpu_is_float_node(node) || !nt_cpu_is_any_weight(weights) || weights->rank != 2 ||
         nt_cpu_int_attr(node, "transA", 0) != 0 || !isfinite(alpha))
         return NT_OK;
     bool is_transposed = nt_cpu_int_attr(node, "transB", 0) != 0;
@@ -69,6 +70,7 @@ nt_status nt_cpu_select_dense(nt_cpu_compiler *compiler, const nt_node *node)
     matrix.scale = tail.scale;
     if (!*packed)
         NT_CPU_TRY(pack(compiler, weights, matrix, packed));
+    nt_cpu_weight_absorbed(compiler, weights);
     nt_cpu_layer layer = {
         .weights = *packed, .groups = 1, .depth = matrix.depth, .columns = matrix.columns
     };
