@@ -8,9 +8,11 @@ caffe2_python=$cache/caffe2/bin/python
 torch_python=$cache/torch/bin/python
 openvino_python=$cache/openvino/bin/python
 exports=$cache/exports
+arm64_root=$cache/arm64
 bench_files=$cache/bench
 
 build_packages=(gcc libc6-dev meson ninja-build pkg-config libprotobuf-c-dev protobuf-c-compiler uthash-dev check)
+arm64_packages=(libprotobuf-c-dev check libsubunit-dev) # each has a static library
 
 onnx_pins=(onnx==1.22.0 onnxruntime==1.26.0 numpy==2.4.6 huggingface_hub==2.8.0 pytest==9.2.0 ruff==0.17.8
     mypy==2.5.0 highspy==1.16.1 sympy==1.14.0) # ONNX Runtime's quantizer imports sympy
@@ -63,6 +65,9 @@ is_present() {
     uthash-dev) has_header uthash.h ;;
     check) pkg-config --exists check ;;
     libclang-rt-dev) echo 'int main(void) { return 0; }' | clang -fsanitize=address -x c - -o /dev/null ;;
+    gcc-aarch64-linux-gnu) command -v aarch64-linux-gnu-gcc ;;
+    libc6-dev-arm64-cross) CC=aarch64-linux-gnu-gcc has_header stdio.h ;;
+    qemu-user) command -v qemu-aarch64 ;;
     python3-venv) python3 -c 'import ensurepip, venv' ;;
     *) command -v "$1" ;;
     esac >/dev/null 2>&1
@@ -89,6 +94,34 @@ need() {
     "${apt[@]}" update -qq || true
     quietly "${apt[@]}" install -y --no-install-recommends "${missing[@]}"
     hash -r
+}
+
+# They are unpacked, with package lists of their own, so that the system needs no second architecture.
+unpack_arm64_libraries() (
+    command -v apt-get >/dev/null || die "there is no apt-get here, to fetch for arm64: ${arm64_packages[*]}"
+    say "unpacking Debian's arm64 packages into $arm64_root: ${arm64_packages[*]}"
+    mkdir -p "$arm64_root/apt/lists/partial"
+    cd "$arm64_root/apt" || exit
+    local package apt=(apt-get -o APT::Architecture=arm64 -o APT::Architectures=arm64
+        -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD" -o Dir::State::Status=/dev/null)
+    "${apt[@]}" update -qq 2>/dev/null || true
+    quietly "${apt[@]}" download "${arm64_packages[@]}"
+    for package in ./*.deb; do
+        dpkg-deb --extract "$package" "$arm64_root"
+    done
+    rm -rf "$arm64_root/apt"
+)
+
+need_arm64_libraries() {
+    mkdir -p "$cache"
+    {
+        flock 9
+        if ! stamp_matches "$arm64_root" "${arm64_packages[*]}"; then
+            rm -rf "$arm64_root"
+            unpack_arm64_libraries
+            write_stamp "$arm64_root" "${arm64_packages[*]}"
+        fi
+    } 9>"$arm64_root.lock"
 }
 
 make_onnx_environment() {
