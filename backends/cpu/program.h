@@ -70,7 +70,7 @@ typedef enum nt_cpu_action {
     NT_CPU_RUN,
     NT_CPU_VIEW, /* the output has the bytes of the first input, so they share memory and nothing runs */
     NT_CPU_COPY, /* likewise, but the two can't share */
-    NT_CPU_SKIP  /* the output is empty */
+    NT_CPU_SKIP  /* the output is empty, precomputed or not needed */
 } nt_cpu_action;
 
 typedef struct nt_cpu_step_plan {
@@ -86,7 +86,8 @@ typedef enum nt_cpu_place_kind {
     NT_CPU_IN_SCRATCH,
     NT_CPU_IN_INPUT,
     NT_CPU_IN_OUTPUT,
-    NT_CPU_IN_CONSTANT
+    NT_CPU_IN_CONSTANT,
+    NT_CPU_IN_PLAN
 } nt_cpu_place_kind;
 
 typedef struct nt_cpu_place {
@@ -97,7 +98,8 @@ typedef struct nt_cpu_place {
 typedef struct nt_cpu_plan {
     nt_cpu_arena arena;
     nt_cpu_step_plan *steps;
-    nt_cpu_place *places; /* by slot */
+    nt_cpu_place *places;     /* by slot */
+    const void **precomputed; /* by value; set for those that follow from the sizes, and that a step reads */
     size_t scratch_bytes;
 } nt_cpu_plan;
 

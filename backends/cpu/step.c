@@ -29,6 +29,8 @@ void *nt_cpu_data(const nt_cpu_job *job, nt_cpu_operand operand)
         return job->call->outputs[place.where]->data;
     case NT_CPU_IN_CONSTANT:
         return (void *)job->program->constants[place.where];
+    case NT_CPU_IN_PLAN:
+        return (void *)((const nt_cpu_plan *)job->call->plan)->precomputed[place.where];
     default:
         return (char *)job->call->scratch + place.where;
     }

@@ -353,7 +353,10 @@ static inline nt_status nt_host_plan_blocks(nt_host *host, nt_block *blocks, siz
     return host->api->plan_blocks(host, blocks, count, total_bytes);
 }
 
-/* The data of a constant. It is read or computed only now, and is valid until the program is released. */
+/* The data of a constant. It is read or computed only now, and is valid until the program is released.
+ *
+ * A sized graph also gives its values that follow from sizes and constants, and the operands that decide a
+ * shape. Those are valid until the plan is released. Any other value is an NT_ERR_ARGUMENT. */
 static inline nt_status nt_value_data(const nt_graph *graph, const nt_value *value, const void **data)
 {
     return graph->host->api->value_data(graph, value, data);

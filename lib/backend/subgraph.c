@@ -327,8 +327,19 @@ nt_status nt_subgraph_check_constant(const nt_subgraph *subgraph, const nt_value
     return NT_OK;
 }
 
+/* Sizing has folded it, though the compiled graph has it as a result or an input. */
+static bool follows_from_sizes(const nt_subgraph *subgraph, const nt_value *value)
+{
+    return subgraph->compiled != subgraph && value && !value->is_constant &&
+           value->index < subgraph->graph.n_values && subgraph->graph.values[value->index] == value &&
+           ((const nt_ir_value *)subgraph->values.items[value->index])->is_constant;
+}
+
 nt_status nt_subgraph_pin(const nt_subgraph *subgraph, const nt_value *value, const nt_view **view)
 {
+    /* This pin ends with the sized graph. */
+    if (follows_from_sizes(subgraph, value))
+        return nt_ir_value_pin(subgraph->values.items[value->index], view);
     NT_TRY(nt_subgraph_check_constant(subgraph, value));
     NT_TRY(nt_ir_value_pin(subgraph->compiled->values.items[value->index], view));
     subgraph->compiled->pins[value->index]++;

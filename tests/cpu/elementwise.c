@@ -11,15 +11,14 @@ static const net_case arithmetic[] = {
     { "a: b:", "", "y = Mul(a,b)", "y", "Mul" },
     { "a:2,0,3 b:3", "", "y = Mul(a,b)", "y", "" },
     { "a:1 b:7,1 c:3,1,11 d:11", "", "s = Sum(a,b,c,d); y = Relu(s)", "y", "Sum" },
-    /* The first pass of a Sum may not overwrite what a later one reads. */
-    { "x:9,11", "", "a = Tanh(x); b = Exp(x); s = Sum(a,b,a); y = Tanh(s)", "y", "Tanh Exp Sum Tanh" },
-    { "x:9,11 r:11", "", "a = Tanh(r); s = Mul(a,x); y = Tanh(s)", "y", "Tanh Mul Tanh" },
-    { "a:4,int64 b:4,int64", "", "y = Add(a,b)", "y", "reference:Add" },
+    { "x:9,11", "", "a = Tanh(x); b = Exp(x); s = Sum(a,b,a); y = Tanh(s)", "y", "Tanh" },
+    { "x:9,11 r:11", "", "a = Tanh(r); s = Mul(a,x); y = Tanh(s)", "y", "Tanh Mul" },
+    { "a:4,int16 b:4,int16", "", "y = Add(a,b)", "y", "reference:Add" },
     { "x:3,21,17,31", "g:21 h:21 m:21 +v:21 k:21,1,1",
       "n = BatchNormalization(x,g,h,m,v); p = Mul(n,k); y = Relu(p)", "y", "BatchNormalization" },
     { "x:7,21", "g:21 h:21 m:21 +v:21", "y = BatchNormalization(x,g,h,m,v)", "y", "BatchNormalization" },
     { "x:2,5,3,5", "k:5,1,1 c:5,1,1", "p = Mul(x,k); y = Add(p,c)", "y", "Mul" },
-    { "x:2,5,3,5", "k:5 c:5", "p = Mul(x,k); y = Add(p,c)", "y", "Mul Add" },
+    { "x:2,5,3,5", "k:5 c:5", "p = Mul(x,k); y = Add(p,c)", "y", "Mul" },
 };
 
 #define GELU_START "d = Div(x,root); e = Erf(d); p = Add(e,one); g = Mul(x,p); "
@@ -28,14 +27,14 @@ static const net_case functions[] = {
     { "x:50001", "", "y = Relu(x)", "y", "Relu" },
     { "x:37", "low=-0.5 high=0.25", "y = Clip(x,low,high); z = Clip(x,,high); w = Clip(x,high,low)", "y,z,w",
       "Clip Clip Clip" },
-    { "x:37 low:", "", "y = Clip(x,low)", "y", "reference:Clip" },
-    { "x:37", "low=nan", "y = Clip(x,low)", "y", "reference:Clip" },
-    { "x:3,19", "two=2 three=3", "y = Pow(x,two); z = Pow(x,three)", "y,z", "Pow reference:Pow" },
+    { "x:37 low:", "", "y = Clip(x,low)", "y", "Clip" },
+    { "x:37", "low=nan", "y = Clip(x,low)", "y", "Clip" },
+    { "x:3,19", "two=2 three=3", "y = Pow(x,two); z = Pow(x,three)", "y,z", "Pow Pow" },
     { "x:3,19", "", "y = Sqrt(x)", "y", "Sqrt" },
-    { "x:3,19", "", "y = Gelu(x); z = Gelu(x) approximate='tanh'", "y,z", "Gelu reference:Gelu" },
+    { "x:3,19", "", "y = Gelu(x); z = Gelu(x) approximate='tanh'", "y,z", "Gelu Gelu" },
     { "x:9,1001", "root=1.4142135 one=1 half=0.5", GELU_START "y = Mul(g,half)", "y", "Div" },
-    { "x:3,19", "root=1.4142135 one=1 half=0.5", GELU_START "y = Mul(g,half)", "y,e", "Div Erf Add Mul Mul" },
-    { "x:3,19", "root=1.5 one=1 half=0.5", GELU_START "y = Mul(g,half)", "y", "Div Erf Add Mul Mul" },
+    { "x:3,19", "root=1.4142135 one=1 half=0.5", GELU_START "y = Mul(g,half)", "y,e", "Div Add" },
+    { "x:3,19", "root=1.5 one=1 half=0.5", GELU_START "y = Mul(g,half)", "y", "Div" },
 };
 
 #define NORM_CONSTANTS "last=[-1] two=2 tiny=0.001 "
@@ -51,15 +50,14 @@ static const net_case rows[] = {
     { "x:2,0", "", "y = Softmax(x)", "y", "" },
     { "x:7,3,5003", "last=[2]", "y = ReduceMean(x,last) keepdims=0", "y", "ReduceMean" },
     { "x:3,0", "last=[-1]", "y = ReduceMean(x,last)", "y", "ReduceMean" },
-    { "x:3,5", "first=[0]", "y = ReduceMean(x,first)", "y", "reference:ReduceMean" },
+    { "x:3,5", "first=[0]", "y = ReduceMean(x,first)", "y", "ReduceMean" },
     { "x:3,50,101", "g:101 b:101", "y = LayerNormalization(x,g,b)", "y", "LayerNormalization" },
     { "x:3,5,7 g:5,7", "", "y = LayerNormalization(x,g) axis=1 epsilon=0.1", "y", "LayerNormalization" },
     { "x:3,5,7", "g:7", "y = LayerNormalization(x,g) axis=1", "y", "reference:LayerNormalization" },
     { "x:3,7", "g:7", "y, m = LayerNormalization(x,g)", "y,m", "reference:LayerNormalization" },
     { "x:2,9,43", NORM_CONSTANTS "g:43 b:43", NORM_START "a = Mul(n,g); y = Add(a,b)", "y", "ReduceMean" },
     { "x:2,9,43", NORM_CONSTANTS "g:9,1", NORM_START "y = Mul(n,g)", "y", "ReduceMean Mul" },
-    { "x:9,43", NORM_CONSTANTS, NORM_START "y = Relu(n)", "y,d",
-      "ReduceMean Sub Pow ReduceMean Add Sqrt Div" },
+    { "x:9,43", NORM_CONSTANTS, NORM_START "y = Relu(n)", "y,d", "ReduceMean Sub Pow ReduceMean Add Div" },
 };
 
 START_TEST(broadcasts_and_affine_steps)
@@ -85,10 +83,21 @@ static double sigmoid(double x)
     return 1 / (1 + exp(-x));
 }
 
+static double softplus(double x)
+{
+    return x > 0 ? x + log1p(exp(-x)) : log1p(exp(x));
+}
+
+static double elu(double x)
+{
+    return x < 0 ? expm1(x) : x;
+}
+
 static const struct {
     const char *op;
     double (*exact)(double x);
-} transcendentals[] = { { "Exp", exp }, { "Sigmoid", sigmoid }, { "Tanh", tanh }, { "Erf", erf } };
+} transcendentals[] = { { "Exp", exp }, { "Sigmoid", sigmoid },   { "Tanh", tanh }, { "Erf", erf },
+                        { "Log", log }, { "Softplus", softplus }, { "Elu", elu } };
 
 enum {
     SWEEP_POINTS = 40000
@@ -109,7 +118,7 @@ static void assert_precise(const char *op, const float *x, const float *y, doubl
 {
     for (size_t i = 0; i < SWEEP_POINTS; i++) {
         float expected = (float)exact(x[i]);
-        bool is_saturated = fabsf(x[i]) > 120;
+        bool is_saturated = fabsf(x[i]) > 120 && exact != log;
         double allowed = is_saturated ? 0 : 5 * FLT_EPSILON * fabsf(expected) + FLT_MIN;
         bool is_right = isnan(expected) ? isnan(y[i]) : y[i] == expected || fabsf(y[i] - expected) <= allowed;
         if (!is_right || isinf(y[i]) != isinf(expected))

@@ -21,7 +21,22 @@ cpu_trials = static_library(
   dependencies: [check_dep, core_deps],
 )
 
-foreach name : ['activations', 'attention', 'transformer', 'bags', 'conv', 'dense', 'elementwise', 'images', 'int8', 'planning', 'random_nets']
+cpu_tests = [
+  'activations',
+  'attention',
+  'bags',
+  'chains',
+  'conv',
+  'dense',
+  'elementwise',
+  'images',
+  'indexing',
+  'int8',
+  'planning',
+  'random_nets',
+  'transformer',
+]
+foreach name : cpu_tests
   test_programs += {'cpu_' + name: files(name + '.c')}
   test_libraries += {'cpu_' + name: cpu_trials}
 endforeach

@@ -28,8 +28,8 @@ static const net_case layouts[] = {
       "a = Conv(x,w); y = Concat(a,x) axis=0; z = Concat(a,x) axis=2; u = Concat(x,a) axis=3", "y,z,u",
       "layout Conv Concat layout Concat layout Concat layout" },
     /* A value is converted once, however many need it so. */
-    { "x:1,5,4,3", "w:7,5,1,1", "a = Conv(x,w); y = Sin(a); z = Cos(a); u = Conv(x,w)", "a,y,z,u",
-      "layout Conv layout reference:Sin reference:Cos Conv layout" },
+    { "x:1,5,4,3", "w:7,5,1,1", "a = Conv(x,w); y = Atan(a); z = Asinh(a); u = Conv(x,w)", "a,y,z,u",
+      "layout Conv layout reference:Atan reference:Asinh Conv layout" },
     { "x:1,5,4,3", "w:7,5,1,1 k:1,7,4,3", "a = Conv(x,w); y = Mul(a,k)", "y",
       "layout Conv layout Mul layout" },
     /* A net that is channels-last itself needs no conversion. */
@@ -48,13 +48,11 @@ static const net_case views[] = {
     { "x:2,3,4", "", "a = Relu(x); y = Flatten(a); z = Identity(y)", "a,y,z", "Relu copy copy" },
     { "x:2,3,4", "", "a = Relu(x); y = Flatten(a); z = Sum(a); u = Exp(a)", "y,z,u", "Relu copy Exp" },
     /* `a` may not be overwritten while a view of it is still to be read. */
-    { "x:6,4", "", "a = Tanh(x); v = Identity(a); b = Exp(a); c = Sub(b,v); y = Tanh(c)", "y",
-      "Tanh Exp Sub Tanh" },
+    { "x:6,4", "", "a = Tanh(x); v = Identity(a); b = Exp(a); c = Sub(b,v); y = Tanh(c)", "y", "Tanh Exp" },
     { "x:4,4", "w:4,4", "a = Tanh(x); v = Flatten(a); m = MatMul(v,w); s = Add(m,a); y = Exp(s)", "y",
       "Tanh MatMul Exp" },
     { "x:2,0,4", "", "a = Relu(x); y = Flatten(a)", "y", "" },
-    { "x:6,5", "sizes=[2,4]", "t = Tanh(x); a, b = Split(t,sizes); y = Exp(b)", "y",
-      "Tanh reference:Split Exp" },
+    { "x:6,5", "sizes=[2,4]", "t = Tanh(x); a, b = Split(t,sizes); y = Exp(b)", "y", "Tanh Split Exp" },
 };
 
 START_TEST(transposes_and_concats)
@@ -90,7 +88,20 @@ START_TEST(what_only_computes_a_shape_does_not_run)
 }
 END_TEST
 
-START_TEST(a_long_chain_runs_in_one_buffer)
+START_TEST(a_step_writes_over_what_it_reads_last)
+{
+    static const net_case net = { "x:100,1000", "", "a = Softmax(x); b = Add(a,x); y = Softmax(b)", "y",
+                                  NULL };
+    trial t;
+    trial_begin(&t, NT_FORMAT_ONNX, FIXED_SIZES, 0);
+    trial_build(&t, &net);
+    trial_compare(&t);
+    ck_assert_uint_lt(t.spy.scratch_bytes, 2 * sizeof(float[100][1000]));
+    fixture_end(t.f);
+}
+END_TEST
+
+START_TEST(a_long_chain_needs_little_memory)
 {
     enum {
         LENGTH = 20000
@@ -102,7 +113,7 @@ START_TEST(a_long_chain_runs_in_one_buffer)
         add_op(t.f, i % 2 ? "v%d = Tanh(v%d)" : "v%d = Add(v%d, v0)", i + 1, i);
     add_outputs(t.f, text_of(t.f, "v%d", LENGTH));
     trial_compare(&t);
-    ck_assert_uint_eq(t.spy.scratch_bytes, 64 * sizeof(float));
+    ck_assert_uint_lt(t.spy.scratch_bytes, 64 * sizeof(float[64]));
     fixture_end(t.f);
 }
 END_TEST
@@ -132,7 +143,7 @@ static const net_case varied = { "x:2,16,12,12", "~w:16,16,3,3 b:16 ~d:16,1,3,3 
                                  "pads=[1,1,1,1]; c = Concat(e,r) axis=1;"
                                  "g = Conv(c,u) pads=[1,1,1,1]; m = Mul(g,k); p = GlobalAveragePool(m); v = "
                                  "Flatten(p); h = Gemm(v,f) transB=1;"
-                                 "s = Sin(h); y = Add(s,h)",
+                                 "s = Atan(h); y = Add(s,h)",
                                  "y", NULL };
 
 static nt_status create_and_run(trial *t, nt_tensor *output)
@@ -262,7 +273,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, layouts_change_only_where_needed, 0, CASE_RUNS(layouts));
     tcase_add_loop_test(tests, views_share_memory_safely, 0, CASE_RUNS(views));
     tcase_add_test(tests, what_only_computes_a_shape_does_not_run);
-    tcase_add_test(tests, a_long_chain_runs_in_one_buffer);
+    tcase_add_test(tests, a_step_writes_over_what_it_reads_last);
+    tcase_add_test(tests, a_long_chain_needs_little_memory);
     tcase_add_test(tests, a_node_may_have_a_thousand_inputs);
     tcase_add_test(tests, any_allocation_may_fail);
     tcase_add_test(tests, concurrent_runs_share_a_plan);

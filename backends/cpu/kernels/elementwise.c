@@ -18,6 +18,14 @@ INLINE vec apply_unary(nt_cpu_unary_op op, nt_cpu_clamp clamp, vec x)
         return vec_erf(x);
     case NT_CPU_GELU:
         return vec_gelu(x);
+    case NT_CPU_TANH_GELU:
+        return vec_tanh_gelu(x);
+    case NT_CPU_ABS:
+        return vec_abs(x);
+    case NT_CPU_LOG:
+        return vec_log(x);
+    case NT_CPU_SOFTPLUS:
+        return vec_softplus(x);
     default:
         return vec_clamp(x, clamp);
     }
@@ -35,7 +43,7 @@ INLINE void map_unary(nt_cpu_unary_op op, nt_cpu_clamp clamp, const float *in, f
 void VARIANT(unary)(nt_cpu_unary_op op, nt_cpu_clamp clamp, const float *in, float *out, size_t count)
 {
     UNROLL
-    for (int each = NT_CPU_CLAMP; each <= NT_CPU_GELU; each++) {
+    for (int each = NT_CPU_CLAMP; each < NT_CPU_UNARY_OPS; each++) {
         if (op == (nt_cpu_unary_op)each)
             map_unary((nt_cpu_unary_op)each, clamp, in, out, count);
     }
@@ -60,6 +68,11 @@ INLINE vec read_at(reader from, size_t index, size_t lanes)
     return vec_load_first(from.data + (index & from.index_mask), lanes);
 }
 
+INLINE vec one_where(vec_mask condition)
+{
+    return vec_select(condition, vec_splat(1), vec_splat(0));
+}
+
 INLINE vec apply_binary(nt_cpu_binary_op op, vec a, vec b)
 {
     switch (op) {
@@ -69,6 +82,22 @@ INLINE vec apply_binary(nt_cpu_binary_op op, vec a, vec b)
         return a * b;
     case NT_CPU_DIV:
         return a / b;
+    case NT_CPU_MIN:
+        return vec_min(a, b);
+    case NT_CPU_MAX:
+        return vec_max(a, b);
+    case NT_CPU_PRELU:
+        return vec_select(a < 0.0F, a * b, a);
+    case NT_CPU_ELU:
+        return vec_select(a < 0.0F, vec_expm1(a) * b, a);
+    case NT_CPU_EQUAL:
+        return one_where(a == b);
+    case NT_CPU_UNEQUAL:
+        return one_where(a != b);
+    case NT_CPU_LESS:
+        return one_where(a < b);
+    case NT_CPU_LESS_OR_EQUAL:
+        return one_where(a <= b);
     default:
         return a + b;
     }
@@ -92,10 +121,30 @@ void VARIANT(binary)(nt_cpu_binary_op op, nt_cpu_clamp clamp, nt_cpu_stream a, n
     reader left = reader_of(a, repeated[0]);
     reader right = reader_of(b, repeated[1]);
     UNROLL
-    for (int each = NT_CPU_ADD; each <= NT_CPU_DIV; each++) {
+    for (int each = NT_CPU_ADD; each < NT_CPU_BINARY_OPS; each++) {
         if (op == (nt_cpu_binary_op)each)
             map_binary((nt_cpu_binary_op)each, clamp, left, right, out, count);
     }
+}
+
+INLINE void select_vector(const reader from[3], float *out, size_t i, size_t lanes)
+{
+    vec_mask condition = read_at(from[0], i, lanes) != 0.0F;
+    vec y = vec_select(condition, read_at(from[1], i, lanes), read_at(from[2], i, lanes));
+    vec_store_first(out + i, y, lanes);
+}
+
+void VARIANT(select)(nt_cpu_stream condition, nt_cpu_stream if_not_zero, nt_cpu_stream if_zero, float *out,
+                     size_t count)
+{
+    float repeated[3][LANES];
+    const reader from[3] = { reader_of(condition, repeated[0]), reader_of(if_not_zero, repeated[1]),
+                             reader_of(if_zero, repeated[2]) };
+    size_t i = 0;
+    for (; i + LANES <= count; i += LANES)
+        select_vector(from, out, i, LANES);
+    if (i < count)
+        select_vector(from, out, i, count - i);
 }
 
 INLINE void affine_vector(reader scale, reader shift, nt_cpu_clamp clamp, const float *in, float *out,

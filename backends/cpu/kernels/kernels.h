@@ -13,6 +13,7 @@
 
 #include "backends/cpu/kernels/activation.h"
 #include "backends/cpu/kernels/bags.h"
+#include "backends/cpu/kernels/reduce.h"
 
 enum {
     NT_CPU_TILE_ROWS = 6,      /* of the GEMM's register tile, on every instruction set */
@@ -154,15 +155,34 @@ typedef enum nt_cpu_unary_op {
     NT_CPU_SIGMOID,
     NT_CPU_TANH,
     NT_CPU_ERF,
-    NT_CPU_GELU
+    NT_CPU_GELU,
+    NT_CPU_TANH_GELU,
+    NT_CPU_ABS,
+    NT_CPU_LOG,
+    NT_CPU_SOFTPLUS,
+    NT_CPU_UNARY_OPS
 } nt_cpu_unary_op;
 
 typedef enum nt_cpu_binary_op {
     NT_CPU_ADD,
     NT_CPU_SUB,
     NT_CPU_MUL,
-    NT_CPU_DIV
+    NT_CPU_DIV,
+    NT_CPU_MIN,   /* a NaN if either is one */
+    NT_CPU_MAX,   /* likewise */
+    NT_CPU_PRELU, /* a < 0 ? a * b : a */
+    NT_CPU_ELU,   /* a < 0 ? (exp(a) - 1) * b : a */
+    NT_CPU_EQUAL, /* the comparisons come last, and give 0 or 1 */
+    NT_CPU_UNEQUAL,
+    NT_CPU_LESS,
+    NT_CPU_LESS_OR_EQUAL,
+    NT_CPU_BINARY_OPS
 } nt_cpu_binary_op;
+
+static inline bool nt_cpu_is_comparison(nt_cpu_binary_op op)
+{
+    return op >= NT_CPU_EQUAL;
+}
 
 /* An operand of an elementwise kernel. */
 typedef struct nt_cpu_stream {
@@ -217,6 +237,8 @@ typedef void nt_cpu_unary_kernel(nt_cpu_unary_op op, nt_cpu_clamp clamp, const f
                                  size_t count);
 typedef void nt_cpu_binary_kernel(nt_cpu_binary_op op, nt_cpu_clamp clamp, nt_cpu_stream a, nt_cpu_stream b,
                                   float *out, size_t count);
+typedef void nt_cpu_select_kernel(nt_cpu_stream condition, nt_cpu_stream if_not_zero, nt_cpu_stream if_zero,
+                                  float *out, size_t count);
 typedef void nt_cpu_affine_kernel(nt_cpu_stream scale, nt_cpu_stream shift, nt_cpu_clamp clamp,
                                   const float *in, float *out, size_t count);
 typedef float nt_cpu_mean_kernel(const float *in, size_t count);
@@ -247,6 +269,9 @@ typedef struct nt_cpu_kernels {
     nt_cpu_interleave_kernel *interleave;
     nt_cpu_unary_kernel *unary;
     nt_cpu_binary_kernel *binary;
+    nt_cpu_select_kernel *select;
+    nt_cpu_reduce_row_kernel *reduce_row;
+    nt_cpu_reduce_columns_kernel *reduce_columns;
     nt_cpu_affine_kernel *affine;
     nt_cpu_mean_kernel *mean;
     nt_cpu_softmax_kernel *softmax;

@@ -130,11 +130,17 @@ INLINE vec vec_at_most(vec x, vec high)
 #endif
 }
 
-/* A NaN if either is one. */
+/* These two give a NaN if either is one. */
 INLINE vec vec_max(vec a, vec b)
 {
     vec_mask is_nan = b != b; // NOLINT(misc-redundant-expression)
     return (vec)((vec_mask)vec_at_least(a, b) | is_nan);
+}
+
+INLINE vec vec_min(vec a, vec b)
+{
+    vec_mask is_nan = b != b; // NOLINT(misc-redundant-expression)
+    return (vec)((vec_mask)vec_at_most(a, b) | is_nan);
 }
 
 INLINE vec vec_clamp(vec x, nt_cpu_clamp clamp)

@@ -77,6 +77,41 @@ INLINE vec vec_exp(vec x)
 #endif
 }
 
+/* exp(x) - 1, for x up to 0. */
+INLINE vec vec_expm1(vec x)
+{
+    static const float fit[] = { 0.00138825295F, 0.00836654287F, 0.0416672006F, 0.166665435F, 0.49999997F };
+    vec_exp_parts parts = vec_split_exp(vec_clamp(x, (nt_cpu_clamp){ -20, 0 }));
+    vec power = (vec)(parts.biased_n << 23);
+    return power * (parts.r + parts.r * parts.r * vec_polynomial(parts.r, fit, 5)) + (power - 1.0F);
+}
+
+/* log(1 + x) for x from -0.5 to 1, by the series of 2 atanh(x / (2 + x)). */
+INLINE vec vec_log1p(vec x)
+{
+    static const float series[] = { 2.0F / 13, 2.0F / 11, 2.0F / 9, 2.0F / 7, 2.0F / 5, 2.0F / 3, 2.0F };
+    vec s = x / (2.0F + x);
+    return s * vec_polynomial(s * s, series, 7);
+}
+
+/* x = 2^n * m, where m is from sqrt(1/2) to sqrt(2). */
+INLINE vec vec_log(vec x)
+{
+    const uint32_t root_of_half = 0x3f3504f3;
+    vec_mask is_subnormal = x < 0x1p-126F;
+    vec_bits bits = (vec_bits)(x * vec_select(is_subnormal, vec_splat(0x1p24F), vec_splat(1)));
+    vec_mask n = (vec_mask)(bits - root_of_half) >> 23;
+    vec m = (vec)(bits - ((vec_bits)n << 23));
+    vec y = __builtin_convertvector(n - (is_subnormal & 24), vec) * 0.693147181F + vec_log1p(m - 1.0F);
+    y = vec_select(x < INFINITY, y, x);
+    return vec_select(x < 0.0F, vec_splat(NAN), vec_select(x == 0.0F, vec_splat(-INFINITY), y));
+}
+
+INLINE vec vec_softplus(vec x)
+{
+    return vec_at_least(x, vec_splat(0)) + vec_log1p(vec_exp_bounded(-vec_abs(x)));
+}
+
 /* x * P(x^2) / Q(x^2), for an odd function that has reached 1 at `limit`. */
 INLINE vec vec_saturating(vec x, float limit, const float *p, const float *q, int count)
 {

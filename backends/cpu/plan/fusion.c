@@ -4,11 +4,8 @@
 
 #include "backends/cpu/plan/activations.h"
 #include "backends/cpu/plan/match.h"
-<<<<<<< ours
-#include "backends/cpu/steps/steps.h"
-=======
 #include "backends/cpu/plan/weights.h"
->>>>>>> theirs
+#include "backends/cpu/steps/steps.h"
 
 enum {
     MOST_PARAMETERS = 4 /* BatchNormalization's scale, bias, mean and variance */

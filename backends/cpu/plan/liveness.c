@@ -1,5 +1,6 @@
 /* Finds the nodes that matter, and counts the reads of each value. */
 #include "backends/cpu/plan/compiler.h"
+#include "backends/cpu/plan/precompute.h"
 #include "backends/cpu/steps/steps.h"
 
 static bool has_used_output(const nt_cpu_compiler *compiler, const nt_node *node, size_t first)
@@ -20,7 +21,7 @@ void nt_cpu_find_live_nodes(nt_cpu_compiler *compiler)
     for (size_t n = graph->n_nodes; n-- > 0;) {
         const nt_node *node = graph->nodes[n];
         compiler->is_pending[n] = has_used_output(compiler, node, 0);
-        if (!compiler->is_pending[n])
+        if (!compiler->is_pending[n] || nt_cpu_only_measures(node))
             continue;
         /* The sized graph has a view's shape already, so whatever computes it is not needed. */
         size_t n_read = nt_cpu_is_view(node) ? 1 : node->n_inputs;

@@ -48,6 +48,8 @@ static void place_graph_values(planner *p)
             continue;
         if (value->is_constant)
             *place = (nt_cpu_place){ NT_CPU_IN_CONSTANT, v };
+        else if (p->plan->precomputed[v])
+            *place = (nt_cpu_place){ NT_CPU_IN_PLAN, v };
         else if (value->input_index != NT_UNKNOWN)
             *place = (nt_cpu_place){ NT_CPU_IN_INPUT, (size_t)value->input_index };
         else if (value->output_index != NT_UNKNOWN)
@@ -132,7 +134,7 @@ static void add_blocks(planner *p)
         p->blocks[s] = (nt_block){ .bytes = bytes, .first = s, .last = s };
 
         const nt_cpu_step *step = &p->program->steps[s];
-        for (size_t i = 0; i < step->n_outputs; i++) {
+        for (size_t i = 0; plan->action != NT_CPU_SKIP && i < step->n_outputs; i++) {
             if (step->outputs[i].value)
                 add_output_block(p, s, step->outputs[i]);
         }

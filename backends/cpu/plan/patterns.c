@@ -12,20 +12,6 @@ static nt_status scalar_operand(const nt_cpu_compiler *compiler, const nt_node *
     return other->rank <= before->rank ? nt_cpu_read_scalar(compiler, other, scalar) : NT_OK;
 }
 
-nt_status nt_cpu_fuse_gelu(nt_cpu_compiler *compiler, const nt_node *first, const nt_value **result)
-{
-    nt_cpu_gelu gelu;
-    NT_CPU_TRY(nt_cpu_match_gelu(compiler, first->inputs[0], &gelu));
-    *result = NULL;
-    for (size_t i = 0; i < gelu.n_nodes && !gelu.is_tanh; i++) {
-        if (gelu.nodes[i] == first)
-            *result = gelu.result;
-    }
-    if (*result)
-        nt_cpu_claim(compiler, gelu.nodes, gelu.n_nodes);
-    return NT_OK;
-}
-
 static nt_status match_kept_mean(const nt_cpu_compiler *compiler, const nt_node *mean, bool *matches)
 {
     *matches = false;
@@ -123,7 +109,8 @@ nt_status nt_cpu_fuse_layer_norm(nt_cpu_compiler *compiler, const nt_node *first
 {
     *found = (nt_cpu_layer_norm){ .centres = nt_node_is(first, "ReduceMean") };
     root_mean_square rms = { .n_nodes = 0 };
-    NT_CPU_TRY(found->centres ? match_centred(compiler, first, &rms) : match_root_mean_square(compiler, first, &rms));
+    NT_CPU_TRY(found->centres ? match_centred(compiler, first, &rms)
+                              : match_root_mean_square(compiler, first, &rms));
     if (rms.n_nodes == 0)
         return NT_OK;
 

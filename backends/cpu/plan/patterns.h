@@ -21,9 +21,6 @@ typedef struct nt_cpu_gelu {
  * nothing. The step that makes `x` may take it only if `reads` is all the reads of `x`. */
 nt_status nt_cpu_match_gelu(const nt_cpu_compiler *compiler, const nt_value *x, nt_cpu_gelu *found);
 
-/* x * (Erf(x / sqrt(2)) + 1) * 0.5, starting at the Div. `result` is NULL if there is no match. */
-nt_status nt_cpu_fuse_gelu(nt_cpu_compiler *compiler, const nt_node *first, const nt_value **result);
-
 typedef struct nt_cpu_layer_norm {
     const nt_value *result; /* NULL if there is no match */
     const nt_value *scale;  /* may be NULL */

@@ -1,7 +1,8 @@
-/* Gives each live node to a step: the first fast path that claims it, or else the reference kernel. */
+/* Gives each live node to a step: the first fast path that claims it, or else a chain or the reference
+ * kernel. */
 #include <stdlib.h>
 
-#include "backends/cpu/plan/compiler.h"
+#include "backends/cpu/plan/chains.h"
 #include "backends/cpu/steps/steps.h"
 
 /* Where an operator has several, the most specific comes first. */
@@ -10,27 +11,29 @@ static const struct {
     nt_cpu_selector *select;
 } fast_paths[] = {
     { "Add", nt_cpu_select_int8_add },
-    { "Add", nt_cpu_select_binary },
+    { "ArgMax", nt_cpu_select_arg_extreme },
+    { "ArgMin", nt_cpu_select_arg_extreme },
     { "AveragePool", nt_cpu_select_int8_pool },
     { "AveragePool", nt_cpu_select_pool },
     { "BatchNormalization", nt_cpu_select_affine },
     { "Clip", nt_cpu_select_level_clip },
-    { "Clip", nt_cpu_select_unary },
     { "Concat", nt_cpu_select_int8_concat },
     { "Concat", nt_cpu_select_interaction },
     { "Concat", nt_cpu_select_concat },
+    { "ConstantOfShape", nt_cpu_select_fill },
     { "Conv", nt_cpu_select_int8_unit },
     { "Conv", nt_cpu_select_conv },
     { "ConvInteger", nt_cpu_select_integer_product },
+    { "CumSum", nt_cpu_select_running_total },
     { "DequantizeLinear", nt_cpu_select_requantize },
     { "DequantizeLinear", nt_cpu_select_dequantize },
     { "Div", nt_cpu_select_decomposed_gelu },
-    { "Div", nt_cpu_select_binary },
     { "DynamicQuantizeLinear", nt_cpu_select_dynamic_quantize },
-    { "Erf", nt_cpu_select_unary },
-    { "Exp", nt_cpu_select_unary },
+    { "Expand", nt_cpu_select_expand },
     { "Gather", nt_cpu_select_gathered_bags },
-    { "Gelu", nt_cpu_select_unary },
+    { "Gather", nt_cpu_select_gather },
+    { "GatherElements", nt_cpu_select_gather },
+    { "GatherND", nt_cpu_select_gather },
     { "Gemm", nt_cpu_select_int8_unit },
     { "Gemm", nt_cpu_select_dense },
     { "Gemm", nt_cpu_select_matmul },
@@ -47,27 +50,33 @@ static const struct {
     { "MaxPool", nt_cpu_select_pool },
     { "Mul", nt_cpu_select_decomposed_layer_norm },
     { "Mul", nt_cpu_select_affine },
-    { "Mul", nt_cpu_select_binary },
+    { "Mul", nt_cpu_select_decomposed_gelu },
+    { "Pad", nt_cpu_select_pad },
     { "Pow", nt_cpu_select_decomposed_layer_norm },
-    { "Pow", nt_cpu_select_unary },
+    { "Pow", nt_cpu_select_decomposed_gelu },
     { "QLinearConv", nt_cpu_select_qlinear_product },
     { "QLinearMatMul", nt_cpu_select_qlinear_product },
     { "QuantizeLinear", nt_cpu_select_quantize },
+    { "Range", nt_cpu_select_range },
+    { "ReduceMax", nt_cpu_select_reduce },
     { "ReduceMean", nt_cpu_select_decomposed_layer_norm },
     { "ReduceMean", nt_cpu_select_image_mean },
     { "ReduceMean", nt_cpu_select_mean },
-    { "Relu", nt_cpu_select_unary },
+    { "ReduceMean", nt_cpu_select_reduce },
+    { "ReduceMin", nt_cpu_select_reduce },
+    { "ReduceSum", nt_cpu_select_reduce },
     { "Reshape", nt_cpu_select_channel_shuffle },
-    { "Sigmoid", nt_cpu_select_unary },
+    { "Shape", nt_cpu_select_measure },
+    { "Size", nt_cpu_select_measure },
+    { "Slice", nt_cpu_select_slice },
     { "Softmax", nt_cpu_select_softmax },
     { "SparseLengthsSum", nt_cpu_select_sparse_lengths },
     { "SparseLengthsSumRowwise", nt_cpu_select_sparse_lengths },
-    { "Sqrt", nt_cpu_select_unary },
-    { "Sub", nt_cpu_select_binary },
+    { "Split", nt_cpu_select_split },
     { "Sum", nt_cpu_select_int8_add },
-    { "Sum", nt_cpu_select_binary },
-    { "Tanh", nt_cpu_select_unary },
+    { "Tile", nt_cpu_select_tile },
     { "Transpose", nt_cpu_select_transpose },
+    { "Trilu", nt_cpu_select_triangle },
 };
 
 static nt_cpu_operand *make_operands(nt_cpu_compiler *compiler, const nt_value *const *values, size_t count)
@@ -130,13 +139,14 @@ nt_status nt_cpu_add_whole_node(nt_cpu_compiler *compiler, const nt_cpu_op *op, 
 static nt_status select_step(nt_cpu_compiler *compiler, const nt_node *node)
 {
     const bool *is_pending = &compiler->is_pending[node->index];
-    if (nt_cpu_has_one_result(compiler, node) || nt_node_is(node, "DynamicQuantizeLinear")) {
+    if (nt_cpu_has_one_result(compiler, node) || nt_node_is(node, "Split") ||
+        nt_node_is(node, "DynamicQuantizeLinear")) {
         for (size_t i = 0; *is_pending && i < sizeof fast_paths / sizeof *fast_paths; i++) {
             if (nt_node_is(node, fast_paths[i].op))
                 NT_CPU_TRY(fast_paths[i].select(compiler, node));
         }
     }
-    if (!*is_pending)
+    if (!*is_pending || nt_cpu_can_chain(node))
         return NT_OK;
     return nt_cpu_is_view(node) ? nt_cpu_select_view(compiler, node)
                                 : nt_cpu_select_reference(compiler, node);
@@ -172,6 +182,10 @@ nt_status nt_cpu_select_steps(nt_cpu_compiler *compiler)
     for (size_t n = 0; n < graph->n_nodes; n++) {
         if (compiler->is_pending[n])
             NT_CPU_TRY(try_selector(compiler, select_step, graph->nodes[n]));
+    }
+    for (size_t n = graph->n_nodes; n-- > 0;) {
+        if (compiler->is_pending[n])
+            NT_CPU_TRY(try_selector(compiler, nt_cpu_select_chain, graph->nodes[n]));
     }
     return NT_OK;
 }

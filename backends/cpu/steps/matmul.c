@@ -1,5 +1,5 @@
-/* Gemm and batched MatMul that are no dense layer, mostly since their right side is only known as the net runs.
- * Each block packs the part that it needs into its thread's work area. */
+/* Gemm and batched MatMul that are no dense layer, mostly since their right side is only known as the net
+ * runs. Each block packs the part that it needs into its thread's work area. */
 #include "backends/cpu/plan/match.h"
 #include "backends/cpu/steps/product.h"
 #include "backends/cpu/steps/steps.h"
@@ -79,7 +79,8 @@ static nt_status prepare_matmul(const nt_cpu_sizing *sizing)
     };
     nt_cpu_tiling_spread(&b.tiling, sizing->threads, 1);
     b.packed_size = nt_cpu_packed_size(sizing->kernels, b.right.depth, nt_cpu_longest_part(b.tiling.columns));
-    size_t transposed = b.transposes_left ? nt_cpu_times(nt_cpu_longest_part(b.tiling.rows), b.right.depth) : 0;
+    size_t transposed =
+        b.transposes_left ? nt_cpu_times(nt_cpu_longest_part(b.tiling.rows), b.right.depth) : 0;
     sizing->plan->worker_bytes = nt_cpu_times(nt_cpu_plus(b.packed_size, transposed), sizeof(float));
     return nt_cpu_keep_prepared(sizing, &b, sizeof b);
 }
@@ -124,8 +125,8 @@ static void multiply_block(const nt_cpu_job *job, const batch *b, nt_cpu_block b
     const float *left = (const float *)nt_cpu_input(job, LEFT) + at.offsets[LEFT];
     const float *first_row = left + block.rows.first * depth;
     if (b->transposes_left && depth > 0) {
-        job->kernels->transpose(left + block.rows.first, b->tiling.rows.size, work + b->packed_size, depth, depth,
-                                block.rows.count);
+        job->kernels->transpose(left + block.rows.first, b->tiling.rows.size, work + b->packed_size, depth,
+                                depth, block.rows.count);
         first_row = work + b->packed_size;
     }
     const float *rows[NT_CPU_MOST_BLOCK_ROWS];

@@ -42,7 +42,5 @@ const nt_cpu_op nt_cpu_op_reference = {
 
 nt_status nt_cpu_select_reference(nt_cpu_compiler *compiler, const nt_node *node)
 {
-    bool reads_no_data = nt_node_is(node, "Shape") || nt_node_is(node, "Size");
-    return nt_cpu_add_whole_node(compiler, &nt_cpu_op_reference, node,
-                                 reads_no_data ? NT_CPU_READS_ANY : NT_CPU_NEEDS_PLAIN);
+    return nt_cpu_add_whole_node(compiler, &nt_cpu_op_reference, node, NT_CPU_NEEDS_PLAIN);
 }

@@ -7,8 +7,8 @@
 typedef nt_status nt_cpu_selector(nt_cpu_compiler *compiler, const nt_node *node);
 
 nt_cpu_selector nt_cpu_select_affine;
+nt_cpu_selector nt_cpu_select_arg_extreme;
 nt_cpu_selector nt_cpu_select_attention;
-nt_cpu_selector nt_cpu_select_binary;
 nt_cpu_selector nt_cpu_select_channel_shuffle;
 nt_cpu_selector nt_cpu_select_concat;
 nt_cpu_selector nt_cpu_select_conv;
@@ -17,6 +17,9 @@ nt_cpu_selector nt_cpu_select_decomposed_layer_norm;
 nt_cpu_selector nt_cpu_select_dense;
 nt_cpu_selector nt_cpu_select_dequantize;
 nt_cpu_selector nt_cpu_select_dynamic_quantize;
+nt_cpu_selector nt_cpu_select_expand;
+nt_cpu_selector nt_cpu_select_fill;
+nt_cpu_selector nt_cpu_select_gather;
 nt_cpu_selector nt_cpu_select_gathered_bags;
 nt_cpu_selector nt_cpu_select_image_mean;
 nt_cpu_selector nt_cpu_select_int8_add;
@@ -30,15 +33,23 @@ nt_cpu_selector nt_cpu_select_level_clip;
 nt_cpu_selector nt_cpu_select_lrn;
 nt_cpu_selector nt_cpu_select_matmul;
 nt_cpu_selector nt_cpu_select_mean;
+nt_cpu_selector nt_cpu_select_measure;
+nt_cpu_selector nt_cpu_select_pad;
 nt_cpu_selector nt_cpu_select_pool;
 nt_cpu_selector nt_cpu_select_qlinear_product;
 nt_cpu_selector nt_cpu_select_quantize;
+nt_cpu_selector nt_cpu_select_range;
+nt_cpu_selector nt_cpu_select_reduce;
 nt_cpu_selector nt_cpu_select_reference;
 nt_cpu_selector nt_cpu_select_requantize;
+nt_cpu_selector nt_cpu_select_running_total;
+nt_cpu_selector nt_cpu_select_slice;
 nt_cpu_selector nt_cpu_select_softmax;
 nt_cpu_selector nt_cpu_select_sparse_lengths;
+nt_cpu_selector nt_cpu_select_split;
+nt_cpu_selector nt_cpu_select_tile;
 nt_cpu_selector nt_cpu_select_transpose;
-nt_cpu_selector nt_cpu_select_unary;
+nt_cpu_selector nt_cpu_select_triangle;
 nt_cpu_selector nt_cpu_select_view;
 
 /* A merger lets `step` absorb those that feed it, if it has a way to run them together. */

@@ -3,7 +3,12 @@
 
 static bool keeps_shape(const nt_node *node)
 {
-    return nt_node_is(node, "Identity") || (nt_node_is(node, "Sum") && node->n_inputs == 1);
+    static const char *const idle_with_one_input[] = { "Clip", "Identity", "Max", "Mean", "Min", "Sum" };
+    for (size_t i = 0; node->n_inputs == 1 && i < sizeof idle_with_one_input / sizeof(char *); i++) {
+        if (nt_node_is(node, idle_with_one_input[i]))
+            return true;
+    }
+    return nt_node_is(node, "Cast") && node->inputs[0]->dtype == node->outputs[0]->dtype;
 }
 
 bool nt_cpu_is_view(const nt_node *node)
