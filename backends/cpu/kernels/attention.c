@@ -132,7 +132,7 @@ INLINE vec_mask load_truths(const int8_t *from, size_t stride, size_t lanes)
 }
 
 /* Copies a matrix into rows that are filled up to whole vectors. */
-static void pack(nt_cpu_strided matrix, size_t rows, size_t columns, float *to)
+static void pack(nt_cpu_head_matrix matrix, size_t rows, size_t columns, float *to)
 {
     const float *from = matrix.data;
     size_t pitch = nt_cpu_head_pitch(columns);
@@ -272,7 +272,7 @@ INLINE void prefetch_upcoming(const nt_cpu_head *h, size_t row)
 static void weigh(const nt_cpu_head *h, size_t first, product *p)
 {
     size_t n_keys = h->n_keys;
-    nt_cpu_strided bias = h->masks[NT_CPU_MOST_MASKS - 1].matrix;
+    nt_cpu_head_matrix bias = h->masks[NT_CPU_MOST_MASKS - 1].matrix;
     bool has_bias = ends_with_bias(h);
     float largest[BLOCK_ROWS];
     for (size_t r = 0; r < p->rows; r++) {

@@ -11,11 +11,11 @@ enum {
 };
 
 /* A matrix anywhere in a tensor. Strides are in elements, and 0 along an axis that is broadcast. */
-typedef struct nt_cpu_strided {
+typedef struct nt_cpu_head_matrix {
     const void *data;
     size_t row_stride;
     size_t column_stride;
-} nt_cpu_strided;
+} nt_cpu_head_matrix;
 
 typedef enum nt_cpu_mask_kind {
     NT_CPU_NO_MASK,
@@ -27,7 +27,7 @@ typedef enum nt_cpu_mask_kind {
 typedef struct nt_cpu_mask {
     nt_cpu_mask_kind kind;
     float filler;
-    nt_cpu_strided matrix; /* a row for each query */
+    nt_cpu_head_matrix matrix; /* a row for each query */
 } nt_cpu_mask;
 
 /* Where the next head's matrices start, if they have contiguous rows and are worth prefetching; or NULL. */
@@ -42,9 +42,9 @@ typedef struct nt_cpu_head {
     size_t n_keys;
     size_t key_size;
     size_t value_size;
-    nt_cpu_strided queries; /* [query][key_size] */
-    nt_cpu_strided keys;    /* [key_size][n_keys] */
-    nt_cpu_strided values;  /* [n_keys][value_size] */
+    nt_cpu_head_matrix queries; /* [query][key_size] */
+    nt_cpu_head_matrix keys;    /* [key_size][n_keys] */
+    nt_cpu_head_matrix values;  /* [n_keys][value_size] */
     float scale;
     nt_cpu_mask masks[NT_CPU_MOST_MASKS]; /* of the scores, in order */
     bool zeroes_nans;                     /* that Softmax gives */

@@ -40,9 +40,9 @@ static nt_cpu_mask *mask_of(nt_cpu_head *head, size_t operand)
     return operand == NT_CPU_RESULT_MASK ? &head->result_mask : &head->masks[operand - NT_CPU_FIRST_MASK];
 }
 
-static nt_cpu_strided *matrix_of(nt_cpu_head *head, size_t operand)
+static nt_cpu_head_matrix *matrix_of(nt_cpu_head *head, size_t operand)
 {
-    nt_cpu_strided *factors[] = { &head->queries, &head->keys, &head->values };
+    nt_cpu_head_matrix *factors[] = { &head->queries, &head->keys, &head->values };
     return operand < NT_CPU_FIRST_MASK ? factors[operand] : &mask_of(head, operand)->matrix;
 }
 
@@ -68,7 +68,7 @@ static void locate_operand(const nt_cpu_sizing *sizing, heads *h, size_t operand
     size_t strides[NT_MAX_RANK];
     nt_cpu_strides(graph->values[trail->values[0]->index], NT_CPU_PLAIN, results->rank, strides);
 
-    nt_cpu_strided *matrix = matrix_of(&h->shape, operand);
+    nt_cpu_head_matrix *matrix = matrix_of(&h->shape, operand);
     size_t origin = nt_cpu_trail_locate(graph, trail, 0);
     matrix->row_stride = nt_cpu_trail_locate(graph, trail, strides[results->rank - 2]) - origin;
     matrix->column_stride = nt_cpu_trail_locate(graph, trail, strides[results->rank - 1]) - origin;
