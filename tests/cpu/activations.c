@@ -19,7 +19,7 @@ static const net_case taken[] = {
     { IMAGE, WEIGHTS, CLIPPED "m = Mul(sixth,c); y = Mul(m,a)", "y", CONV },
     { IMAGE, WEIGHTS, LAYER "d = Div(a,root); e = Erf(d); s = Add(e,one); m = Mul(a,s); y = Mul(m,half)", "y",
       CONV },
-    { "x:1,17,9,9", "~w:19,17,3,3", "a = Conv(x,w) pads=[1,1,1,1]; s = Sigmoid(a); y = Mul(a,s)", "y",
+    { "x:1,17,15,16", "~w:19,17,3,3", "a = Conv(x,w) pads=[1,1,1,1]; s = Sigmoid(a); y = Mul(a,s)", "y",
       "layout winograd layout" },
     { "x:1,19,9,9", "w:19,1,3,3", "a = Conv(x,w) group=19; y = HardSwish(a)", "y",
       "layout depthwise layout" },

@@ -57,7 +57,7 @@ static const net_case rows[] = {
     { "x:3,7", "g:7", "y, m = LayerNormalization(x,g)", "y,m", "reference:LayerNormalization" },
     { "x:2,9,43", NORM_CONSTANTS "g:43 b:43", NORM_START "a = Mul(n,g); y = Add(a,b)", "y", "ReduceMean" },
     { "x:2,9,43", NORM_CONSTANTS "g:9,1", NORM_START "y = Mul(n,g)", "y", "ReduceMean Mul" },
-    { "x:9,43", NORM_CONSTANTS, NORM_START "y = Relu(n)", "y,d", "ReduceMean Sub Pow ReduceMean Add Div" },
+    { "x:9,43", NORM_CONSTANTS, NORM_START "y = Relu(n)", "y,d", "ReduceMean Sub Pow Relu" },
 };
 
 START_TEST(broadcasts_and_affine_steps)

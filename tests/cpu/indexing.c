@@ -143,8 +143,10 @@ static const net_case planned[] = {
     { "x:2,9", POSITIONS_CONSTANTS, POSITIONS "y = Identity(r)", "y", "copy" },
     { "x:2,9", POSITIONS_CONSTANTS "k=0.5", POSITIONS "f = Cast(n) to=1; y = Range(k,f,k)", "r,y",
       "Range Range" },
+    /* Only row-major values are kept. */
     { "x:2,9,4,3", POSITIONS_CONSTANTS "w:9,9,1,1 tail=[1,9,1,1]",
-      POSITIONS "f = Cast(r) to=1; g = Reshape(f,tail); c = Conv(g,w); y = Mul(x,c)", "y", "Mul" },
+      POSITIONS "f = Cast(r) to=1; g = Reshape(f,tail); c = Conv(g,w); y = Mul(x,c)", "y",
+      "Conv layout Mul layout" },
     /* Too large to keep. */
     { "x:300,301", "", "s = Shape(x); k = ConstantOfShape(s); y = Max(x,k)", "y", "ConstantOfShape Max" },
 };

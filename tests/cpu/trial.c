@@ -181,9 +181,18 @@ static bool try_run(trial *t, const results *model, results *got)
     return true;
 }
 
+/* Which of two NaNs an instruction passes on is the compiler's choice, so all NaNs count as one. */
 static bool have_same_bits(const nt_view *a, const nt_view *b)
 {
-    return a->count == 0 || memcmp(a->data, b->data, nt_dtype_bytes(a->dtype, a->count)) == 0;
+    if (a->dtype != NT_FLOAT32)
+        return a->count == 0 || memcmp(a->data, b->data, nt_dtype_bytes(a->dtype, a->count)) == 0;
+    const float *x = a->data;
+    const float *y = b->data;
+    for (size_t i = 0; i < a->count; i++) {
+        if (isnan(x[i]) ? !isnan(y[i]) : x[i] != y[i] || !signbit(x[i]) != !signbit(y[i]))
+            return false;
+    }
+    return true;
 }
 
 /* The index of the first element that is wrong, or the count if none is. */

@@ -111,8 +111,8 @@ START_TEST(cpu_names_its_kernels_and_the_ops_that_each_covers)
     run_on(f, "2,3", profile);
     nt_predictor_release(f->predictor); /* the profile has its own copies */
     f->predictor = NULL;
-    assert_outline(profile, "run*2(partition*2(dense:MatMul:Relu*2) host*2(reference:Sin*2) "
-                            "partition*2(unary:Tanh*2))");
+    assert_outline(profile, "run*2(partition*2(dense:MatMul:Relu*2) host*2(elementwise:Sin*2) "
+                            "partition*2(elementwise:Tanh*2))");
 
     const nt_profile_entry *dense = nt_profile_entry_at(profile, 2);
     ck_assert_str_eq(dense->backend, "cpu");
@@ -157,7 +157,7 @@ START_TEST(a_silent_device_shows_partitions_and_transfers)
     transform(f);
     nt_profile *profile = profile_for(f, MANY_SPANS);
     run_on(f, "2,3", profile);
-    assert_outline(profile, "run(partition(up:x) host(down:b reference:Sin) partition(up:c) down:y)");
+    assert_outline(profile, "run(partition(up:x) host(down:b elementwise:Sin) partition(up:c) down:y)");
     nt_profile_release(profile);
     fixture_end(f);
     assert_device_is_clean(&device);
@@ -185,7 +185,7 @@ START_TEST(bodies_nest_and_interpreted_ops_count_as_reference)
     assert_ok(nt_net_load_from(f->ws, &source, NULL, NULL, &f->net));
     nt_profile *profile = profile_for(f, MANY_SPANS);
     run_on(f, "2", profile);
-    assert_outline(profile, "run(control(host*3(unary:Tanh*3)) host(reference:SequenceConstruct) "
+    assert_outline(profile, "run(control(host*3(elementwise:Tanh*3)) host(reference:SequenceConstruct) "
                             "host(reference:ConcatFromSequence))");
     nt_profile_release(profile);
     fixture_end(f);

@@ -74,7 +74,7 @@ class Profile(CommandCase):
             self.assertLessEqual(inner["ts"] + inner["dur"], outer["ts"] + outer["dur"] + 1e-6)
 
     def test_a_long_trace_is_cut_short_with_a_warning(self):
-        result = self.execute("bench", *ONNX, "--runs", "20000", "--threads", "1", "--trace", "trace.json")
+        result = self.execute("bench", *ONNX, "--runs", "30000", "--threads", "1", "--trace", "trace.json")
         self.assertEqual(result.returncode, 0)
         self.assert_says(result.stderr, "only the first 100000 of 120000 spans")
         self.assertEqual(len(self.events()), 100000)
