@@ -118,9 +118,10 @@ static void place_unit(const stager *s, const unit *placed, size_t stage)
     }
 }
 
-static void fill_stage(const stager *s, size_t stage)
+static void fill_stage(const stager *s, size_t round, size_t turn)
 {
-    queue *q = &s->ready[(stage - 1) % s->turns];
+    size_t stage = round * s->turns + turn + 1;
+    queue *q = &s->ready[turn];
     size_t held = none;
     while (q->first != none) {
         size_t index = q->first;
@@ -165,12 +166,11 @@ static size_t fill_stages(const stager *s)
             enqueue(s, &s->units[i]);
     }
     for (size_t n_partitions = 0;; n_partitions++) {
-        size_t hosts = n_partitions * s->turns + 1;
-        fill_stage(s, hosts);
+        fill_stage(s, n_partitions, 0);
         size_t turn = most_urgent_turn(s);
         if (turn == 0)
             return n_partitions;
-        fill_stage(s, hosts + turn);
+        fill_stage(s, n_partitions, turn);
     }
 }
 

@@ -183,6 +183,12 @@ static inline void put_bytes(packer *p, const void *data, size_t size)
     }
 }
 
+static inline size_t take_length(packer *p)
+{
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): measuring met the same fields, and kept a length
+    return *p->next_length++;
+}
+
 static void put_message(packer *p, const ProtobufCMessage *message);
 
 static void put_items(packer *p, const ProtobufCFieldDescriptor *field, const void *items, size_t count)
@@ -195,7 +201,7 @@ static void put_items(packer *p, const ProtobufCFieldDescriptor *field, const vo
         } else if (type != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED) {
             put_bytes(p, (const char *)items + i * fixed_width(type), fixed_width(type));
         } else if (field->type == PROTOBUF_C_TYPE_MESSAGE) {
-            put_varint(p, *p->next_length++);
+            put_varint(p, take_length(p));
             put_message(p, ((const ProtobufCMessage *const *)items)[i]);
         } else {
             nt_bytes bytes = bytes_at(field, items, i);
@@ -207,7 +213,7 @@ static void put_items(packer *p, const ProtobufCFieldDescriptor *field, const vo
 
 static void put_packed(packer *p, const ProtobufCFieldDescriptor *field, const void *items, size_t count)
 {
-    size_t length = *p->next_length++;
+    size_t length = take_length(p);
     put_varint(p, nt_wire_tag(field->id, PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED));
     put_varint(p, length);
     if (nt_wire_type_of(field) != PROTOBUF_C_WIRE_TYPE_VARINT) {

@@ -117,7 +117,7 @@ INLINE vec load_strided(const float *from, size_t stride, size_t lanes)
 
 INLINE vec_mask load_truths(const int8_t *from, size_t stride, size_t lanes)
 {
-    int8_t elements[LANES] = { 0 };
+    uint8_t elements[LANES] = { 0 };
     if (stride == 1 && lanes == LANES) {
         memcpy(elements, from, LANES);
     } else {

@@ -61,7 +61,8 @@ static void dequantize(const nt_node *node, const void *const *data, float *out)
         size_t pair = line % size;
         if (block_size > 0)
             pair = (line / size * nt_cpu_divide_up(size, block_size) + pair / block_size) * length;
-        for (size_t i = line * length; i<(line + 1) * length; i++, pair += block_size> 0) {
+        size_t pair_step = block_size > 0 ? 1 : 0;
+        for (size_t i = line * length; i < (line + 1) * length; i++, pair += pair_step) {
             double zero_point = data[ZERO_POINTS] ? integer_at(data[ZERO_POINTS], levels->dtype, pair) : 0;
             out[i] = (float)((integer_at(data[LEVELS], levels->dtype, i) - zero_point) * scales[pair]);
         }
@@ -78,8 +79,10 @@ nt_status nt_cpu_weight_open(const nt_cpu_compiler *compiler, const nt_value *va
         *weight = (nt_cpu_open_weight){ value, data[0], NULL };
         return NT_OK;
     }
-    for (size_t i = 0; i < node->n_inputs; i++)
-        NT_CPU_TRY(nt_value_data(compiler->graph, node->inputs[i], &data[i]));
+    for (size_t i = 0; i < OPERANDS; i++) {
+        if (i != ZERO_POINTS || nt_node_input(node, i))
+            NT_CPU_TRY(nt_value_data(compiler->graph, node->inputs[i], &data[i]));
+    }
     float *reals = nt_host_allocate(compiler->graph->host, (size_t)value->count * sizeof(float));
     if (!reals)
         return NT_ERR_MEMORY;

@@ -199,10 +199,10 @@ static void run_block(const nt_cpu_job *job, state *states, size_t begin, size_t
         }
         if (instruction->n_operands == 0)
             continue;
-        nt_cpu_block operands[3] = { { 0 } };
+        nt_cpu_block operands[3];
         bool repeats = true;
-        for (size_t k = 0; k < instruction->n_operands; k++) {
-            operands[k] = states[instruction->operands[k]].block;
+        for (size_t k = 0; k < 3; k++) { /* the first stands in for those that it doesn't have */
+            operands[k] = states[instruction->operands[k < instruction->n_operands ? k : 0]].block;
             repeats = repeats && operands[k].repeats;
         }
         char *out = i + 1 < chain->length ? buffers + instruction->buffer * b->buffer_bytes

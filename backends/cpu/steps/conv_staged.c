@@ -181,7 +181,7 @@ nt_status nt_cpu_merge_staging(nt_cpu_compiler *compiler, nt_cpu_step *step)
     staging s = { step->compiled, gate ? NULL : scaling->compiled, 1, 1 };
     const nt_value *image = gate ? nt_cpu_other_input(scaling->node, gate) : scaling->inputs[0].value;
     nt_cpu_operand inputs[] = {
-        [GATE] = { gate }, [RESIDUAL] = step->inputs[RESIDUAL], [FIRST_PIECE] = { image }
+        [GATE].value = gate, [RESIDUAL] = step->inputs[RESIDUAL], [FIRST_PIECE].value = image
     };
     step->op = &nt_cpu_op_conv_staged;
     step->inputs = nt_cpu_arena_copy(&compiler->program->arena, inputs, sizeof inputs);

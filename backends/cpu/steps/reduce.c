@@ -92,6 +92,7 @@ static void reduce_band(const nt_cpu_job *job, const float *in, double *results,
     const axes *a = job->plan->prepared;
     size_t pitch = a->line.strides[0];
     size_t stretch = pitch == 1 ? ROW_STRETCH : COLUMN_STRETCH;
+    width = pitch == 1 ? 1 : width;
     for (size_t i = 0; i < width; i++)
         results[i] = nt_cpu_identity_of(op);
     nt_cpu_cursor at;
@@ -105,7 +106,7 @@ static void reduce_band(const nt_cpu_job *job, const float *in, double *results,
                 parts[0] = job->kernels->reduce_row(op, from, count);
             else
                 job->kernels->reduce_columns(op, from, count, pitch, parts, width);
-            join(op, results, parts, pitch == 1 ? 1 : width);
+            join(op, results, parts, width);
         }
         nt_cpu_cursor_advance(&at, &a->reduced);
     }

@@ -52,10 +52,14 @@ INLINE words add_dots(words sums, words factors, words weights)
 /* One factor for each lane. */
 INLINE words load_factors(const uint8_t *from)
 {
-    if (FACTOR_TYPE == NT_CPU_UNSIGNED_BYTES)
+    switch (FACTOR_TYPE) {
+    case NT_CPU_UNSIGNED_BYTES:
         return words_load_bytes(from, LANES);
-    if (FACTOR_TYPE == NT_CPU_SIGNED_BYTES)
+    case NT_CPU_SIGNED_BYTES:
         return (words_load_bytes(from, LANES) ^ NT_CPU_SIGN_BIT) - NT_CPU_SIGN_BIT;
+    default:
+        break;
+    }
     lane_shorts shorts;
     memcpy(&shorts, from, sizeof shorts);
 #if defined(VECTOR_AVX512)

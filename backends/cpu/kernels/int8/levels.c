@@ -19,7 +19,7 @@ INLINE bytes load_bytes(const uint8_t *from, size_t count)
 static void make_factors(const uint8_t *in, uint8_t flip, void *out, size_t count)
 {
     size_t i = 0;
-    if (FACTOR_TYPE != NT_CPU_SHORTS) {
+    if (FACTOR_BYTES == 1) {
         for (; i + sizeof(bytes) <= count; i += sizeof(bytes)) {
             bytes x = load_bytes(in + i, sizeof x) ^ flip;
             memcpy((uint8_t *)out + i, &x, sizeof x);

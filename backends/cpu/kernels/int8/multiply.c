@@ -7,7 +7,6 @@
 enum {
     TILE_ROWS = NT_CPU_INT8_TILE_ROWS,
     WORD = sizeof(int32_t),
-    FACTOR_BYTES = FACTOR_TYPE == NT_CPU_SHORTS ? 2 : 1,
     LINE_BYTES = 64
 };
 
@@ -251,7 +250,7 @@ void VARIANT(int8_multiply)(const nt_cpu_int8_product *product)
         sum_rows(product, row_sums);
 
     /* The rows are shared out evenly among the tiles, since a low one would wait on its own sums. */
-    size_t tiles = nt_cpu_divide_up(product->n_rows, TILE_ROWS);
+    size_t tiles = nt_cpu_max(nt_cpu_divide_up(product->n_rows, TILE_ROWS), 1);
     size_t low = product->n_rows / tiles;
     size_t taller_rows = product->n_rows % tiles * (low + 1);
     size_t panel_words = (NT_CPU_PANEL_HEAD + product->n_segments * product->segment_words) * PANEL_WIDTH;

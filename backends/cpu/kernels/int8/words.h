@@ -7,10 +7,13 @@
 
 #if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
 #define FACTOR_TYPE NT_CPU_UNSIGNED_BYTES
+#define FACTOR_BYTES 1
 #elif defined(__ARM_FEATURE_DOTPROD)
 #define FACTOR_TYPE NT_CPU_SIGNED_BYTES
+#define FACTOR_BYTES 1
 #else
 #define FACTOR_TYPE NT_CPU_SHORTS
+#define FACTOR_BYTES 2
 #endif
 
 /* Unsigned, so that their arithmetic wraps. */
