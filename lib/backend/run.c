@@ -90,17 +90,17 @@ nt_status nt_run_reference(nt_call *call, const nt_node *node, const nt_view *co
         return nt_fail(NT_ERR_UNSUPPORTED, "%s has no reference kernel", sized->op_name);
     if (!are_on_host(inputs, sized->n_inputs) || !are_on_host(outputs, sized->n_outputs))
         return nt_fail(NT_ERR_ARGUMENT, "nt_call_reference needs views in host memory");
-    nt_status status = sized->op->reference(
-        &(nt_kernel_call){ .attrs = sized->attrs,
-                           .n_attrs = sized->n_attrs,
-                           .inputs = inputs,
-                           .n_inputs = sized->n_inputs,
-                           .outputs = outputs,
-                           .n_outputs = sized->n_outputs,
-                           .allocator = &nt_call_state_of(call)->host.env->ctx->allocator,
-                           .op = sized->op,
-                           .source = sized->source,
-                           .run = call });
+    nt_status status =
+        sized->op->reference(&(nt_kernel_call){ .attrs = sized->attrs,
+                                                .n_attrs = sized->n_attrs,
+                                                .inputs = inputs,
+                                                .n_inputs = sized->n_inputs,
+                                                .outputs = outputs,
+                                                .n_outputs = sized->n_outputs,
+                                                .allocator = nt_call_state_of(call)->run->temporaries,
+                                                .op = sized->op,
+                                                .source = sized->source,
+                                                .run = call });
     return status == NT_OK ? NT_OK : nt_error_wrap(status, "%s", nt_net_op_label(sized->source).text);
 }
 

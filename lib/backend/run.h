@@ -12,8 +12,11 @@ typedef struct nt_run {
     const nt_cancel *cancel;
     void *user;
     uint64_t flags;
-    nt_profile *profile;  /* may be NULL */
-    void *scratch_buffer; /* for the call at hand, if its plan asked for one */
+    nt_profile *profile; /* may be NULL */
+
+    /* For the call at hand. */
+    void *scratch_buffer;            /* if its plan asked for one */
+    const nt_allocator *temporaries; /* of reference kernels */
 } nt_run;
 
 /* Starts the clock. `options` may be NULL. */

@@ -8,6 +8,7 @@ core_sources += files(
   'name_map.c',
   'options.c',
   'progress.c',
+  'recycler.c',
   'sha256.c',
   'text.c',
   'thread_pool.c',

@@ -136,16 +136,17 @@ static nt_status run_padded_on_device(const step *s, const nt_plan *plan, nt_fra
 static nt_status run_plan(const step *s, const nt_plan *plan, nt_frame *frame, const nt_run *run)
 {
     NT_TRY(nt_frame_reserve(frame, &frame->scratch, nt_plan_scratch_bytes(plan)));
+    nt_run call = *run;
+    call.temporaries = &frame->temporaries.allocator;
     if (nt_plan_backend(plan) == s->segment->device) {
-        nt_run with_buffer = *run;
         NT_TRY(nt_places_scratch(s->schedule, frame, s->segment->device, nt_plan_scratch_buffer_bytes(plan),
-                                 &with_buffer.scratch_buffer));
-        return s->is_padded ? run_padded_on_device(s, plan, frame, &with_buffer)
-                            : run_on_device(s, plan, frame, &with_buffer);
+                                 &call.scratch_buffer));
+        return s->is_padded ? run_padded_on_device(s, plan, frame, &call)
+                            : run_on_device(s, plan, frame, &call);
     }
     if (s->segment->device && !s->is_padded)
         NT_TRY(bind_operands(s, frame, NULL)); /* the host stands in for it */
-    return nt_plan_run(plan, run, s->inputs, s->outputs, frame->scratch.data);
+    return nt_plan_run(plan, &call, s->inputs, s->outputs, frame->scratch.data);
 }
 
 static nt_status run_inner(const step *s, nt_schedule *inner, const nt_run *run)

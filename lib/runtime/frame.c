@@ -5,6 +5,7 @@ static void destroy(nt_frame *frame)
     const nt_allocator *allocator = &frame->arena.allocator;
     nt_free(allocator, frame->scratch.data);
     nt_free(allocator, frame->key.data);
+    nt_recycler_destroy(&frame->temporaries);
     nt_arena_clear(&frame->arena);
     nt_free(allocator, frame);
 }
@@ -45,6 +46,7 @@ static nt_status create(const nt_schedule *schedule, nt_frame **frame)
     if (!made)
         return NT_ERR_MEMORY;
     nt_arena_init(&made->arena, &schedule->arena.allocator);
+    nt_recycler_init(&made->temporaries, &made->arena.allocator);
     nt_status status = fill(schedule, made);
     if (status == NT_OK)
         *frame = made;

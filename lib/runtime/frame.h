@@ -2,6 +2,7 @@
 #ifndef NT_RUNTIME_FRAME_H
 #define NT_RUNTIME_FRAME_H
 
+#include "base/recycler.h"
 #include "runtime/schedule.h"
 
 typedef struct nt_buffer {
@@ -26,6 +27,7 @@ typedef struct nt_frame {
     const nt_view **padded_views;
     nt_buffer scratch;
     nt_buffer key;
+    nt_recycler temporaries;        /* of reference kernels */
     nt_profile *profile;            /* of the run in progress; may be NULL */
     struct nt_memory_place *places; /* see places.h */
 } nt_frame;

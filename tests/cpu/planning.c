@@ -1,5 +1,7 @@
 /* Layouts, views and memory, and programs as a whole. */
 #include <pthread.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "tests/cpu/trial.h"
 
@@ -248,6 +250,57 @@ START_TEST(a_warm_run_allocates_nothing)
 }
 END_TEST
 
+typedef struct pool_task {
+    void (*run)(void *argument, size_t index);
+    void *argument;
+    size_t count;
+} pool_task;
+
+static void *run_later_tasks(void *argument)
+{
+    const pool_task *task = argument;
+    for (size_t i = 1; i < task->count; i++)
+        task->run(task->argument, i);
+    return NULL;
+}
+
+/* It keeps no thread between loops, so it works in a child too. */
+static void run_on_new_thread(void *loops, size_t count, void (*run)(void *, size_t), void *argument)
+{
+    pthread_t thread;
+    pool_task task = { run, argument, count };
+    ck_assert_int_eq(pthread_create(&thread, NULL, run_later_tasks, &task), 0);
+    run(argument, 0);
+    pthread_join(thread, NULL);
+    ++*(size_t *)loops;
+}
+
+START_TEST(an_idle_predictor_on_the_pool_of_the_host_survives_fork)
+{
+    size_t loops = 0;
+    nt_thread_pool pool = { sizeof pool, 2, run_on_new_thread, &loops };
+    trial t = { .f = fixture_begin_on(NT_FORMAT_ONNX, &pool) };
+    trial_build(&t, &(net_case){ "x:1,32,48,48", "~w:32,32,3,3", "y = Conv(x,w)", "y", NULL });
+    transform(t.f);
+    const nt_view *expected = nt_tensor_view(RUN(t.f, t.inputs[0].tensor)[0]);
+    nt_binding output = { .tensor = tensor_of(t.f, "1,32,46,46", NULL) };
+    loops = 0;
+
+    pid_t child = fork();
+    ck_assert_int_ge(child, 0);
+    if (child == 0) {
+        nt_status status = nt_predictor_run(predictor_of(t.f), t.inputs, 1, &output, 1, NULL);
+        bool is_same =
+            memcmp(nt_tensor_data(output.tensor), expected->data, expected->count * sizeof(float)) == 0;
+        _exit(status == NT_OK && is_same && loops > 0 ? 0 : 1);
+    }
+    int exit_status = -1;
+    ck_assert_int_eq(waitpid(child, &exit_status, 0), child);
+    ck_assert_int_eq(exit_status, 0);
+    fixture_end(t.f);
+}
+END_TEST
+
 START_TEST(an_instruction_set_of_another_architecture_is_an_error)
 {
 #ifdef __aarch64__
@@ -279,6 +332,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, any_allocation_may_fail);
     tcase_add_test(tests, concurrent_runs_share_a_plan);
     tcase_add_test(tests, a_warm_run_allocates_nothing);
+    tcase_add_test(tests, an_idle_predictor_on_the_pool_of_the_host_survives_fork);
     tcase_add_test(tests, an_instruction_set_of_another_architecture_is_an_error);
     Suite *suite = suite_create("cpu");
     suite_add_tcase(suite, tests);

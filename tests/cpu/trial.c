@@ -158,6 +158,14 @@ static bool lacks_isa(nt_status status)
     return status != NT_OK && strstr(nt_last_error(), "this processor lacks");
 }
 
+/* It also finds the scratch as the first run left it. */
+static void run_warm(trial *t, nt_predictor *predictor, results *got)
+{
+    size_t calls = t->f->memory.calls;
+    assert_ok(nt_predictor_run(predictor, t->inputs, t->n_inputs, got->outputs, got->count, NULL));
+    ck_assert_msg(t->f->memory.calls == calls, "%s: a warm run allocates", t->title);
+}
+
 /* Outputs go into guarded tensors like those of `model`, if there is one. False if the processor lacks the
  * instruction set that the options ask for. */
 static bool try_run(trial *t, const results *model, results *got)
@@ -172,6 +180,8 @@ static bool try_run(trial *t, const results *model, results *got)
     for (size_t i = 0; model && i < got->count; i++)
         got->outputs[i].tensor = guarded_like(t, nt_tensor_view(model->outputs[i].tensor));
     status = nt_predictor_run(predictor, t->inputs, t->n_inputs, got->outputs, got->count, NULL);
+    if (status == NT_OK && model && t->checks_warm_run)
+        run_warm(t, predictor, got);
     nt_predictor_release(predictor);
     if (lacks_isa(status)) /* an op that waits for sizes is compiled only now */
         return false;
@@ -252,9 +262,11 @@ static bool compare_isa(trial *t, const char *isa, const results *expected)
     results alone;
     results shared;
     set_option(t->f, "threads", "1");
+    t->checks_warm_run = false;
     if (!try_run(t, expected, &alone))
         return false;
     set_option(t->f, "threads", "3");
+    t->checks_warm_run = t->mode == FIXED_SIZES;
     ck_assert(try_run(t, expected, &shared));
     for (size_t i = 0; i < expected->count; i++) {
         const nt_view *got = nt_tensor_view(alone.outputs[i].tensor);

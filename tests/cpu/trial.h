@@ -24,6 +24,7 @@ typedef struct trial {
     size_t ties; /* so many of an output's 8-bit levels may be one off */
     nt_binding inputs[MAX_TRIAL_PORTS];
     size_t n_inputs;
+    bool checks_warm_run;
 } trial;
 
 /* It must not move afterwards. */
