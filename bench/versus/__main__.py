@@ -24,13 +24,13 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("names", nargs="*", metavar="WORK", help=f"{', '.join(WORKLOADS)} (all)")
     add("--threads", type=positive, action="append", metavar="N", help="repeatable (1 and 2)")
-    add("--rounds", type=positive, default=7, metavar="N", help="turns that each side gets (7)")
+    add("--rounds", type=positive, default=15, metavar="N", help="turns that each side gets (15)")
     add(
         "--turn",
         type=positive,
-        default=200,
+        default=100,
         metavar="MS",
-        help="the length of a turn, at least one run (200)",
+        help="the length of a turn, at least one run (100)",
     )
     add("--quick", action="store_true", help="leave out OpenVINO and Caffe2")
     add(

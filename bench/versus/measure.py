@@ -38,8 +38,14 @@ class Result:
     def median(self, name: str) -> float:
         return statistics.median(self.times[name])
 
+    def speeds(self, rival: str) -> list[float]:
+        """By round. The machine's own speed drifts, so only turns that are close in time compare well."""
+        rounds = zip(self.times.get(OURS, []), self.times.get(rival, []))
+        return [theirs / ours for ours, theirs in rounds]
+
     def speed(self, rival: str) -> float | None:
-        return self.median(rival) / self.median(OURS) if {rival, OURS} <= self.times.keys() else None
+        speeds = self.speeds(rival)
+        return statistics.median(speeds) if speeds else None
 
 
 @dataclass(frozen=True)

@@ -80,8 +80,7 @@ def print_row(row: Row) -> None:
     if row.profile and not work.float_model:
         gflops = row.profile.gflop * 1000 / result.median(OURS)
         share = f"{gflops / statistics.median(result.peak_gflops):.0%}"
-    rounds = zip(result.times.get(OURS, []), result.times.get(ONNX_RUNTIME, []))
-    speeds = [theirs / ours for ours, theirs in rounds]
+    speeds = result.speeds(ONNX_RUNTIME)
     print_cells(
         work.title,
         row.race.threads,
