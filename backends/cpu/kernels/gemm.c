@@ -1,17 +1,24 @@
 /* The matrix product that Gemm, MatMul and the convolutions share.
  *
  * The depth is cut into slabs, so that a slab of one panel stays in a near cache while the rows pass
- * by it a tile at a time. Meanwhile the slab that comes next is prefetched. */
+ * by it a tile at a time. Meanwhile the slab that comes next is prefetched, or what the caller wants instead.
+ */
 #include "backends/cpu/kernels/vector.h"
 
 enum {
     TILE_ROWS = NT_CPU_TILE_ROWS,
     ROW_VECTORS = 8, /* a lone row takes several panels at once, to have enough sums in flight */
     ROW_WIDTH = ROW_VECTORS * LANES,
-    IS_WIDE = PANEL_WIDTH > 16,
-    SLAB_DEPTH = IS_WIDE ? 512 : 256, /* processors with wide vectors have a large, fast second-level cache */
-    PREFETCHES = IS_WIDE ? 2 : 1      /* for each unit of depth; with these, two tiles cover a slab */
+    /* Processors with wide vectors have a large and fast second-level cache. */
+    SLAB_DEPTH = PANEL_WIDTH > 16 ? 512 : 256,
+    LINE_BYTES = 64
 };
+
+/* Addresses to prefetch, one for each unit of depth. They may run past the memory that they are meant for. */
+typedef struct sweep {
+    uintptr_t address;
+    size_t step;
+} sweep;
 
 /* Either whole segments, or a part of one. */
 typedef struct slab {
@@ -29,8 +36,9 @@ typedef struct tile {
     slab slab;
     const float *weights;
     size_t panel_stride;
-    const char *ahead; /* its share of the slab that comes next, to prefetch */
-    size_t ahead_step; /* from one prefetch to the next */
+    sweep ahead;
+    uintptr_t first_end;    /* once the sweep has passed this, */
+    uintptr_t second_start; /* it goes on here */
     float *out;
     size_t pitch;
     nt_cpu_epilogue epilogue;
@@ -40,6 +48,7 @@ typedef struct tile_shape {
     int rows;
     int vectors;
     size_t last_lanes; /* in use in the last vector; the panel has zeros for the rest */
+    int prefetches;    /* for each unit of depth */
 } tile_shape;
 
 /* The rows are shared out evenly among the tiles, since a low one would wait on its own sums. */
@@ -99,11 +108,27 @@ INLINE void finish_tile(const tile *t, tile_shape shape, tile_sums sums)
                 sums[r][v] += vec_load_first(residual + r * pitch + v * LANES, lanes_of(shape, v));
         }
     }
+    if (clamp.low != -INFINITY) {
+        UNROLL
+        for (int r = 0; r < shape.rows; r++) {
+            UNROLL
+            for (int v = 0; v < shape.vectors; v++)
+                sums[r][v] = vec_at_least(sums[r][v], vec_splat(clamp.low));
+        }
+    }
+    if (clamp.high != INFINITY) {
+        UNROLL
+        for (int r = 0; r < shape.rows; r++) {
+            UNROLL
+            for (int v = 0; v < shape.vectors; v++)
+                sums[r][v] = vec_at_most(sums[r][v], vec_splat(clamp.high));
+        }
+    }
     UNROLL
     for (int r = 0; r < shape.rows; r++) {
         UNROLL
         for (int v = 0; v < shape.vectors; v++)
-            vec_store_first(out + r * pitch + v * LANES, vec_clamp(sums[r][v], clamp), lanes_of(shape, v));
+            vec_store_first(out + r * pitch + v * LANES, sums[r][v], lanes_of(shape, v));
     }
 }
 
@@ -112,7 +137,7 @@ INLINE void multiply_tile(const tile *t, tile_shape shape)
     tile_sums sums;
     start_tile(t, shape, sums);
     const float *weights = t->weights;
-    const char *ahead = t->ahead;
+    sweep ahead = t->ahead;
     for (size_t segment = 0; segment < t->slab.n_segments; segment++) {
         const float *rows[TILE_ROWS];
         UNROLL
@@ -122,10 +147,11 @@ INLINE void multiply_tile(const tile *t, tile_shape shape)
 #pragma GCC unroll 2 /* unrolled by hand, this loop makes GCC spill the sums */
         for (size_t k = 0; k < t->slab.length; k++) {
             UNROLL
-            for (int i = 0; i < PREFETCHES; i++) {
-                __builtin_prefetch(ahead, 0, 2);
-                ahead += t->ahead_step;
+            for (int i = 0; i < shape.prefetches; i++) {
+                // NOLINTNEXTLINE(performance-no-int-to-ptr)
+                __builtin_prefetch((const char *)ahead.address + i * LINE_BYTES, 0, 2);
             }
+            ahead.address += ahead.step;
             accumulate(rows, k, weights, t->panel_stride, shape, sums);
             weights += PANEL_WIDTH;
         }
@@ -133,12 +159,12 @@ INLINE void multiply_tile(const tile *t, tile_shape shape)
     finish_tile(t, shape, sums);
 }
 
-INLINE void multiply_any_height(const tile *t, size_t height, int vectors, size_t last_lanes)
+INLINE void multiply_any_height(const tile *t, size_t height, int vectors, size_t last_lanes, int prefetches)
 {
     UNROLL
     for (int rows = TILE_ROWS; rows > 0; rows--) {
         if (height == (size_t)rows)
-            multiply_tile(t, (tile_shape){ rows, vectors, last_lanes });
+            multiply_tile(t, (tile_shape){ rows, vectors, last_lanes, prefetches });
     }
 }
 
@@ -147,7 +173,13 @@ typedef void tile_kernel(const tile *t, size_t height);
 
 NOINLINE void panel_tile(const tile *t, size_t height)
 {
-    multiply_any_height(t, height, PANEL_VECTORS, LANES);
+    multiply_any_height(t, height, PANEL_VECTORS, LANES, 1);
+}
+
+/* With so few rows that a tile's share of the next slab is more than a cache line for each unit of depth. */
+NOINLINE void hungry_tile(const tile *t, size_t height)
+{
+    multiply_any_height(t, height, PANEL_VECTORS, LANES, 2);
 }
 
 NOINLINE void narrow_tile(const tile *t, size_t height)
@@ -155,43 +187,48 @@ NOINLINE void narrow_tile(const tile *t, size_t height)
     UNROLL
     for (int vectors = 1; vectors <= PANEL_VECTORS; vectors++) {
         if (nt_cpu_divide_up(t->width, LANES) == (size_t)vectors)
-            multiply_any_height(t, height, vectors, (t->width - 1) % LANES + 1);
+            multiply_any_height(t, height, vectors, (t->width - 1) % LANES + 1, 1);
     }
 }
 
 NOINLINE void lone_row_tile(const tile *t, size_t height)
 {
     (void)height;
-    multiply_tile(t, (tile_shape){ 1, ROW_VECTORS, LANES });
+    multiply_tile(t, (tile_shape){ 1, ROW_VECTORS, LANES, 0 });
 }
 
-/* The kernel that covers the most of the columns that are left, and how many that is. */
-static tile_kernel *choose_kernel(size_t rows, size_t left, size_t *width)
+/* The kernel that covers the most of the columns that are left. It sets the tile's width. */
+static tile_kernel *choose_kernel(tile *t, size_t rows, size_t left)
 {
     if (rows == 1 && left >= ROW_WIDTH) {
-        *width = ROW_WIDTH;
+        t->width = ROW_WIDTH;
         return lone_row_tile;
     }
     if (left >= PANEL_WIDTH) {
-        *width = PANEL_WIDTH;
-        return panel_tile;
+        t->width = PANEL_WIDTH;
+        return PANEL_WIDTH * sizeof(float) > LINE_BYTES && t->ahead.step > LINE_BYTES ? hungry_tile
+                                                                                      : panel_tile;
     }
-    *width = left;
+    t->width = left;
     return narrow_tile;
 }
 
 /* Moves the tile down all the rows. */
 static void multiply_strip(tile *t, tile_heights heights, tile_kernel *kernel)
 {
-    size_t ahead_bytes = PREFETCHES * t->ahead_step * t->slab.n_segments * t->slab.length;
+    size_t ahead_bytes = t->ahead.step * t->slab.n_segments * t->slab.length;
     for (size_t i = 0;;) {
         size_t height = heights.low + (i < heights.n_taller);
         kernel(t, height);
         activate_stored(&t->epilogue, t->out, height, t->width, t->pitch);
+        t->ahead.address += ahead_bytes;
+        if (t->ahead.address - t->first_end < ahead_bytes) {
+            t->ahead.address = t->second_start;
+            t->first_end = 0;
+        }
         if (++i == heights.count)
             return;
         t->rows += height;
-        t->ahead += ahead_bytes;
         t->out += height * t->pitch;
         if (t->epilogue.residual)
             t->epilogue.residual += height * t->pitch;
@@ -227,8 +264,19 @@ static nt_cpu_epilogue slab_epilogue(const nt_cpu_gemm *g, bool is_first, bool i
     return epilogue;
 }
 
-static void multiply_slab(const nt_cpu_gemm *g, slab part, size_t depth)
+/* Spreads what is wanted evenly over the whole product, or takes as much as there is time for. */
+static void sweep_wanted(const nt_cpu_gemm *g, size_t units, tile *t)
 {
+    const nt_cpu_stretch *wanted = g->wanted;
+    size_t bytes = (wanted[0].count + wanted[1].count) * sizeof(float);
+    t->ahead = (sweep){ (uintptr_t)wanted[0].start, nt_cpu_min(nt_cpu_divide_up(bytes, units), LINE_BYTES) };
+    t->first_end = (uintptr_t)(wanted[0].start + wanted[0].count);
+    t->second_start = (uintptr_t)wanted[1].start;
+}
+
+static void multiply_slab(const nt_cpu_gemm *g, size_t depth, tile_heights heights, tile *t)
+{
+    slab part = t->slab;
     size_t end = part.first + slab_depth(part);
     nt_cpu_epilogue epilogue = slab_epilogue(g, part.first == 0, end == depth);
     const float *weights = g->panels + part.first * PANEL_WIDTH;
@@ -236,32 +284,35 @@ static void multiply_slab(const nt_cpu_gemm *g, slab part, size_t depth)
     if (end < depth)
         after = g->panels + nt_cpu_min(end, depth - slab_depth(part)) * PANEL_WIDTH;
 
-    size_t tiles = nt_cpu_divide_up(g->n_rows, TILE_ROWS);
-    tile_heights heights = { tiles, g->n_rows / tiles, g->n_rows % tiles };
-    tile t;
-    t.slab = part;
-    t.panel_stride = depth * PANEL_WIDTH;
-    t.ahead_step = g->n_rows > 1 ? PANEL_WIDTH * sizeof(float) / tiles / PREFETCHES : 0;
-    t.pitch = g->pitch;
-    for (size_t column = 0; column < g->columns; column += t.width) {
+    for (size_t column = 0; column < g->columns; column += t->width) {
         size_t panel = column / PANEL_WIDTH;
         bool is_last_panel = (panel + 1) * PANEL_WIDTH >= g->columns;
-        t.rows = g->rows;
-        t.weights = weights + panel * t.panel_stride + column % PANEL_WIDTH;
-        t.ahead = (const char *)(is_last_panel ? after : weights + (panel + 1) * t.panel_stride);
-        t.out = g->out + column;
-        t.epilogue = nt_cpu_epilogue_at(epilogue, column, column);
-        multiply_strip(&t, heights, choose_kernel(g->n_rows, g->columns - column, &t.width));
+        t->rows = g->rows;
+        t->weights = weights + panel * t->panel_stride + column % PANEL_WIDTH;
+        if (!g->wanted)
+            t->ahead.address = (uintptr_t)(is_last_panel ? after : weights + (panel + 1) * t->panel_stride);
+        t->out = g->out + column;
+        t->epilogue = nt_cpu_epilogue_at(epilogue, column, column);
+        multiply_strip(t, heights, choose_kernel(t, g->n_rows, g->columns - column));
     }
 }
 
 void VARIANT(gemm)(const nt_cpu_gemm *gemm)
 {
     size_t depth = gemm->n_segments * gemm->segment_length;
+    size_t tiles = nt_cpu_divide_up(gemm->n_rows, TILE_ROWS);
+    tile_heights heights = { tiles, gemm->n_rows / tiles, gemm->n_rows % tiles };
+    tile t;
+    t.panel_stride = depth * PANEL_WIDTH;
+    t.pitch = gemm->pitch;
+    t.ahead.step = gemm->n_rows > 1 ? nt_cpu_divide_up(PANEL_WIDTH * sizeof(float), tiles) : 0;
+    t.first_end = t.second_start = 0;
+    if (gemm->wanted)
+        sweep_wanted(gemm, tiles * nt_cpu_divide_up(gemm->columns, PANEL_WIDTH) * nt_cpu_max(depth, 1), &t);
     size_t done = 0;
     do { /* with no depth there is still the epilogue */
-        slab part = slab_at(gemm, done);
-        multiply_slab(gemm, part, depth);
-        done += slab_depth(part);
+        t.slab = slab_at(gemm, done);
+        multiply_slab(gemm, depth, heights, &t);
+        done += slab_depth(t.slab);
     } while (done < depth);
 }

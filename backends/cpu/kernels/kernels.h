@@ -77,6 +77,11 @@ typedef struct nt_cpu_matrix {
     const float *scale; /* a factor for each column, or NULL */
 } nt_cpu_matrix;
 
+typedef struct nt_cpu_stretch {
+    const float *start;
+    size_t count;
+} nt_cpu_stretch;
+
 /* out = epilogue(A * B). A is never packed: each of its rows is a few stretches of memory, at the same
  * offsets from the row's own start. A matrix has one such segment, and a convolution one for each run of
  * taps. */
@@ -89,7 +94,8 @@ typedef struct nt_cpu_gemm {
 
     const float *panels; /* B as [panel][depth][panel_width], where the depth is that of all segments */
     size_t columns;
-    const float *upcoming; /* panels of the same depth that will be used next, to prefetch; or NULL */
+    const float *upcoming;        /* panels of the same depth that will be used next, to prefetch; or NULL */
+    const nt_cpu_stretch *wanted; /* two to prefetch instead of any panels, which are in cache; or NULL */
 
     float *out;
     size_t pitch; /* between rows of `out` */

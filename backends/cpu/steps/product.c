@@ -41,6 +41,26 @@ static const float *panels_of(const nt_cpu_job *job, nt_cpu_block block)
     return layer->weights + block.copy * group_size + block.columns.first * layer->depth;
 }
 
+static const float *row_at(const nt_cpu_row_grid *grid, const float *in, size_t index)
+{
+    const float *row = NULL;
+    find_rows(grid, in, (nt_cpu_span){ index, 1 }, &row);
+    return row;
+}
+
+/* A block's output and input. The rows of a tile are too many short streams for the processor to foresee. */
+static void find_wanted(const nt_cpu_product *product, const float *in, nt_cpu_stretch out_row,
+                        nt_cpu_span rows, nt_cpu_stretch wanted[2])
+{
+    const float *first = row_at(&product->grid, in, rows.first);
+    const float *last = row_at(&product->grid, in, rows.first + rows.count - 1);
+    size_t span =
+        (size_t)(last - first) + product->segment_offsets[product->n_segments - 1] + product->segment_length;
+    bool has_gaps = span > 2 * rows.count * product->tiling.depth;
+    wanted[0] = (nt_cpu_stretch){ out_row.start + rows.first * out_row.count, rows.count * out_row.count };
+    wanted[1] = (nt_cpu_stretch){ first, has_gaps ? 0 : span };
+}
+
 void nt_cpu_multiply_blocks(const nt_cpu_job *job, const nt_cpu_product *product, const float *in,
                             nt_cpu_range range)
 {
@@ -54,6 +74,10 @@ void nt_cpu_multiply_blocks(const nt_cpu_job *job, const nt_cpu_product *product
                          .segment_length = product->segment_length,
                          .pitch = layer->groups * layer->columns };
     size_t blocks = nt_cpu_block_count(&product->tiling); /* a thread tends to get the range after its last */
+    bool keeps_weights =
+        blocks == product->tiling.rows.parts && nt_cpu_fits_cache(job->kernels, layer->depth, layer->columns);
+    nt_cpu_stretch out_row = { epilogue.residual ? epilogue.residual : out, gemm.pitch };
+    nt_cpu_stretch wanted[2];
     for (size_t i = range.begin; i < range.end; i++) {
         nt_cpu_block block = nt_cpu_block_at(&product->tiling, i);
         size_t channel = block.copy * layer->columns + block.columns.first;
@@ -62,7 +86,16 @@ void nt_cpu_multiply_blocks(const nt_cpu_job *job, const nt_cpu_product *product
         gemm.n_rows = block.rows.count;
         gemm.panels = panels_of(job, block);
         gemm.columns = block.columns.count;
-        gemm.upcoming = i + 1 < blocks ? panels_of(job, nt_cpu_block_at(&product->tiling, i + 1)) : NULL;
+        gemm.upcoming = NULL;
+        gemm.wanted = NULL;
+        if (i + 1 < blocks) {
+            nt_cpu_block next = nt_cpu_block_at(&product->tiling, i + 1);
+            gemm.upcoming = panels_of(job, next);
+            if (keeps_weights && i > 0) {
+                find_wanted(product, in, out_row, next.rows, wanted);
+                gemm.wanted = wanted;
+            }
+        }
         gemm.out = out + offset;
         gemm.epilogue = nt_cpu_epilogue_at(epilogue, channel, offset);
         job->kernels->gemm(&gemm);

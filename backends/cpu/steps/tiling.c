@@ -6,7 +6,8 @@ enum {
     BLOCKS_PER_THREAD = 4,
     LONE_ROW_PANELS = 4, /* the kernel for one row takes up to this many at once */
     SHALLOW_BLOCK_ROWS = 8 * NT_CPU_TILE_ROWS,
-    CACHED_WEIGHTS = 64 * 1024 /* floats that stay in the second-level cache from block to block */
+    /* So many rows of a panel stay in the second-level cache, which is larger where vectors are wider. */
+    CACHED_DEPTH = 4 * 1024
 };
 
 nt_cpu_split nt_cpu_split_up(size_t size, size_t unit, size_t longest)
@@ -69,10 +70,16 @@ void nt_cpu_tiling_spread(nt_cpu_tiling *tiling, size_t threads, size_t blocks_p
     }
 }
 
+bool nt_cpu_fits_cache(const nt_cpu_kernels *kernels, size_t depth, size_t columns)
+{
+    return depth * columns <= CACHED_DEPTH * kernels->panel_width;
+}
+
 nt_cpu_tiling nt_cpu_tile_product(const nt_cpu_sizing *sizing, size_t copies, size_t rows, size_t depth,
                                   size_t columns)
 {
-    size_t block_rows = depth * columns <= CACHED_WEIGHTS ? SHALLOW_BLOCK_ROWS : NT_CPU_MOST_BLOCK_ROWS;
+    size_t block_rows =
+        nt_cpu_fits_cache(sizing->kernels, depth, columns) ? SHALLOW_BLOCK_ROWS : NT_CPU_MOST_BLOCK_ROWS;
     size_t column_unit = sizing->kernels->panel_width * (rows == 1 ? LONE_ROW_PANELS : 1);
     nt_cpu_tiling tiling = { .copies = copies,
                              .depth = depth,

@@ -48,6 +48,9 @@ nt_cpu_tiling nt_cpu_tile_product(const nt_cpu_sizing *sizing, size_t copies, si
 size_t nt_cpu_block_count(const nt_cpu_tiling *tiling);
 nt_cpu_block nt_cpu_block_at(const nt_cpu_tiling *tiling, size_t index);
 
+/* Whether such weights stay in cache from one block to the next. */
+bool nt_cpu_fits_cache(const nt_cpu_kernels *kernels, size_t depth, size_t columns);
+
 /* Runs `task` on ranges of blocks. */
 void nt_cpu_for_blocks(const nt_cpu_job *job, const nt_cpu_tiling *tiling, nt_cpu_range_task *task);
 
