@@ -46,6 +46,7 @@ core_sources += files(
   'steps/int8_pack.c',
   'steps/int8_pool.c',
   'steps/int8_select.c',
+  'steps/int8_spill.c',
   'steps/interaction.c',
   'steps/layer.c',
   'steps/masks.c',
@@ -126,6 +127,7 @@ cpu_int8_variants = {'baseline': {'vectors': 'baseline', 'args': []}}
 if host_machine.cpu_family() == 'x86_64'
   cpu_int8_variants += {
     'avx2': {'vectors': 'avx2', 'args': []},
+    'avx2pairs': {'vectors': 'avx2', 'args': ['-DNT_CPU_PAIRS']},
     'avxvnni': {'vectors': 'avx2', 'args': ['-mavxvnni']},
     'avx512': {'vectors': 'avx512', 'args': ['-mavx512bw', '-mavx512vl']},
     'avx512vnni': {'vectors': 'avx512', 'args': ['-mavx512bw', '-mavx512vl', '-mavx512vnni']},

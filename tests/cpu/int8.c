@@ -159,6 +159,16 @@ static const net_case weights_only[] = {
       "DequantizeLinear MatMul" },
 };
 
+/* For small weights with a few large ones, which some processors multiply in two parts. */
+static const net_case mostly_small[] = {
+    { "x:13,1001,uint8", "w:1001,45,int8", "y = MatMulInteger(x,w,zu)", "y", "MatMulInteger" },
+    { "x:1,702,int8", "w:702,70,uint8 z:70,uint8", "y = MatMulInteger(x,w,zs,z)", "y", "MatMulInteger" },
+    { "x:2,37,6,7,uint8", "w:35,37,3,3,int8", "y = ConvInteger(x,w,zu) pads=[1,1,1,1]", "y",
+      "layout ConvInteger layout" },
+    { "x:1,90,7,8,int8", "w:38,45,3,2,uint8", "y = ConvInteger(x,w,zs,zv) group=2 dilations=[1,2]", "y",
+      "layout ConvInteger layout" },
+};
+
 static void draw_integers(trial *t, const nt_view *view)
 {
     for (size_t i = 0; view->dtype == NT_INT32 && i < view->count; i++)
@@ -185,22 +195,32 @@ static void draw_operands(trial *t, const net_case *net)
     }
 }
 
+static void begin_case(trial *t, const net_case *net, int index)
+{
+    trial_begin(t, NT_FORMAT_ONNX, (trial_mode)(index % TRIAL_MODES), (uint64_t)index);
+    add_weight(t->f, "zu", tensor_of(t->f, "uint8", &(uint8_t){ 131 }));
+    add_weight(t->f, "zv", tensor_of(t->f, "uint8", &(uint8_t){ 100 }));
+    add_weight(t->f, "zs", tensor_of(t->f, "int8", &(int8_t){ -5 }));
+    add_weight(t->f, "z0", tensor_of(t->f, "int8", NULL));
+    trial_build(t, net);
+    draw_operands(t, net);
+}
+
+static void finish_case(trial *t, const net_case *net)
+{
+    trial_compare(t);
+    if (t->mode != SYMBOLIC_SIZES)
+        ck_assert_msg(strcmp(t->spy.steps, net->steps) == 0, "%s: ran \"%s\"", net->ops, t->spy.steps);
+    fixture_end(t->f);
+}
+
 static void run_int8_case(const net_case *cases, int index, size_t ties)
 {
     const net_case *net = &cases[index / TRIAL_MODES];
     trial t;
-    trial_begin(&t, NT_FORMAT_ONNX, (trial_mode)(index % TRIAL_MODES), (uint64_t)index);
+    begin_case(&t, net, index);
     t.ties = ties;
-    add_weight(t.f, "zu", tensor_of(t.f, "uint8", &(uint8_t){ 131 }));
-    add_weight(t.f, "zv", tensor_of(t.f, "uint8", &(uint8_t){ 100 }));
-    add_weight(t.f, "zs", tensor_of(t.f, "int8", &(int8_t){ -5 }));
-    add_weight(t.f, "z0", tensor_of(t.f, "int8", NULL));
-    trial_build(&t, net);
-    draw_operands(&t, net);
-    trial_compare(&t);
-    if (t.mode != SYMBOLIC_SIZES)
-        ck_assert_msg(strcmp(t.spy.steps, net->steps) == 0, "%s: ran \"%s\"", net->ops, t.spy.steps);
-    fixture_end(t.f);
+    finish_case(&t, net);
 }
 
 START_TEST(exact_levels)
@@ -218,6 +238,25 @@ END_TEST
 START_TEST(dequantized_weights)
 {
     run_int8_case(weights_only, _i, 0);
+}
+END_TEST
+
+START_TEST(rare_large_weights_do_not_saturate)
+{
+    const net_case *net = &mostly_small[_i / TRIAL_MODES];
+    trial t;
+    begin_case(&t, net, _i);
+    nt_tensor *tensor = NULL;
+    assert_ok(nt_workspace_get(t.f->ws, "w", &tensor));
+    const nt_view *weights = nt_tensor_view(tensor);
+    int middle = weights->dtype == NT_UINT8 ? 128 : 0;
+    int sign = _i % 2 ? 1 : -1;
+    for (size_t i = 0; i < weights->count; i++) {
+        int size = random_below(&t.random, 1000) == 0 ? INT8_MAX : 50 + (int)random_below(&t.random, 15);
+        ((uint8_t *)weights->data)[i] = (uint8_t)(middle + sign * size);
+    }
+    nt_tensor_release(tensor);
+    finish_case(&t, net);
 }
 END_TEST
 
@@ -267,6 +306,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, exact_levels, 0, CASE_RUNS(exact));
     tcase_add_loop_test(tests, fused_units, 0, CASE_RUNS(fused));
     tcase_add_loop_test(tests, dequantized_weights, 0, CASE_RUNS(weights_only));
+    tcase_add_loop_test(tests, rare_large_weights_do_not_saturate, 0, CASE_RUNS(mostly_small));
     tcase_add_test(tests, extreme_products_do_not_saturate);
     tcase_add_test(tests, halves_round_to_even_and_infinities_saturate);
     Suite *suite = suite_create("cpu");

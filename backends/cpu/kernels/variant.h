@@ -3,6 +3,7 @@
  *   NT_CPU_VARIANT        the suffix of this build's symbols
  *   NT_CPU_LANES          the floats in a vector
  *   NT_CPU_PANEL_VECTORS  the width of the GEMM's tile: 2 where there are 16 registers, 4 where there are 32
+ *   NT_CPU_PAIRS          only for the 8-bit kernels that add each two products in 16 bits
  *   NT_CPU_SANITIZED      only in a build with sanitizers
  */
 #ifndef NT_CPU_VARIANT_H

@@ -90,10 +90,11 @@ static nt_status prepare_layer(const nt_cpu_sizing *sizing)
 /* As a factor. */
 static int32_t zero_point_of(const nt_cpu_job *job)
 {
+    const nt_cpu_int8_layer *layer = job->step->compiled;
     const prepared_layer *p = job->plan->prepared;
     const uint8_t *given = nt_cpu_input(job, NT_CPU_INT8_ZERO_POINT);
     uint8_t flipped = (given ? *given : 0) ^ p->flip;
-    return nt_cpu_level_at(&flipped, 0, job->program->int8->factor_type == NT_CPU_SIGNED_BYTES);
+    return nt_cpu_level_at(&flipped, 0, layer->kernels->factor_type == NT_CPU_SIGNED_BYTES);
 }
 
 /* Returns the end. */
@@ -108,7 +109,7 @@ static uint8_t *fill(const nt_cpu_int8_kernels *kernels, uint8_t *out, int32_t f
 
 static void stage_lines(const nt_cpu_job *job, nt_cpu_range range)
 {
-    const nt_cpu_int8_kernels *kernels = job->program->int8;
+    const nt_cpu_int8_kernels *kernels = ((const nt_cpu_int8_layer *)job->step->compiled)->kernels;
     const prepared_layer *p = job->plan->prepared;
     const nt_cpu_window *w = &p->window;
     const uint8_t *in = nt_cpu_input(job, NT_CPU_INT8_INPUT);
@@ -190,6 +191,7 @@ static void multiply_blocks(const nt_cpu_job *job, nt_cpu_range range)
                                     .segment_words = layer->segment_words,
                                     .zero_point = zero_point_of(job),
                                     .is_depthwise = layer->is_depthwise,
+                                    .spills = layer->spills,
                                     .ones = layer->ones,
                                     .scale = { nt_cpu_input(job, NT_CPU_INT8_SCALE), p->scale_repeats },
                                     .out = nt_cpu_output(job),

@@ -2,6 +2,8 @@
 #ifndef NT_CPU_INT8_LAYER_H
 #define NT_CPU_INT8_LAYER_H
 
+#include <stdlib.h>
+
 #include "backends/cpu/plan/quantized.h"
 
 /* All but the first may be omitted. */
@@ -25,6 +27,7 @@ typedef struct nt_cpu_int8_layer {
     const nt_cpu_int8_kernels *kernels;
     size_t segment_words;
     const int32_t *panels; /* [group][panel][head, then depth][panel_width] */
+    const int32_t *spills;
     const int32_t *ones;
 
     nt_cpu_int8_epilogue epilogue;
@@ -59,9 +62,18 @@ static inline size_t nt_cpu_int8_panel_words(const nt_cpu_int8_layer *layer)
     return nt_cpu_times(NT_CPU_PANEL_HEAD + depth, layer->kernels->panel_width);
 }
 
-/* Sets the layer's kernels, segment_words, panels and ones. */
+/* Sets the layer's kernels, segment_words, panels, spills and ones. */
 nt_status nt_cpu_int8_pack(nt_cpu_compiler *compiler, const nt_cpu_int8_filters *filters,
                            nt_cpu_int8_layer *layer);
+
+/* Whether their products with two unsigned bytes could add up to more than 16 bits hold. */
+static inline bool nt_cpu_pair_spills(int32_t first, int32_t second)
+{
+    return abs(first + second) * UINT8_MAX > INT16_MAX;
+}
+
+/* Moves such weights out of the layer's `panels`, and sets its spills. */
+nt_status nt_cpu_int8_spill(nt_cpu_arena *arena, int32_t *panels, nt_cpu_int8_layer *layer);
 
 extern const nt_cpu_op nt_cpu_op_int8_conv;
 extern const nt_cpu_op nt_cpu_op_int8_depthwise;

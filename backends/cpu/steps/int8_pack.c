@@ -1,11 +1,17 @@
 /* Packing 8-bit weights into panels of words. */
 #include "backends/cpu/steps/int8_layer.h"
 
+enum {
+    SAMPLED_COLUMNS = 32,
+    ROWS_PER_SPILL = 4 /* with more spills than that, the kernels for small weights gain nothing */
+};
+
 typedef struct packer {
     const nt_cpu_int8_layer *layer;
     size_t panel_width;
     size_t weight_bytes;
     size_t word_weights;
+    bool spills;
     int32_t *column; /* the weights of the one that is being packed, in the order of the depth */
 } packer;
 
@@ -96,6 +102,8 @@ static nt_status pack_panels(nt_cpu_compiler *compiler, const packer *p, const n
             has_zero_points |= pack_column(p, filters, group * layer->columns + c, head);
         }
     }
+    if (p->spills)
+        NT_CPU_TRY(nt_cpu_int8_spill(arena, panels, layer));
     if (!has_zero_points)
         return NT_OK;
 
@@ -109,6 +117,20 @@ static nt_status pack_panels(nt_cpu_compiler *compiler, const packer *p, const n
     return NT_OK;
 }
 
+/* An estimate from a few columns. A row of a panel spills if any of its pairs does, two for each column. */
+static bool has_small_weights(const packer *p, const nt_cpu_int8_filters *filters)
+{
+    size_t columns = p->layer->groups * p->layer->columns;
+    size_t pairs = 0;
+    size_t spilled = 0;
+    for (size_t c = 0; c < columns; c += nt_cpu_divide_up(columns, SAMPLED_COLUMNS)) {
+        read_column(p, filters, c, filters->is_signed ? 0 : NT_CPU_SIGN_BIT);
+        for (size_t i = 0; i + 1 < depth_of(p->layer); i += 2, pairs++)
+            spilled += nt_cpu_pair_spills(p->column[i], p->column[i + 1]);
+    }
+    return spilled * 2 * p->panel_width * ROWS_PER_SPILL <= pairs;
+}
+
 nt_status nt_cpu_int8_pack(nt_cpu_compiler *compiler, const nt_cpu_int8_filters *filters,
                            nt_cpu_int8_layer *layer)
 {
@@ -116,11 +138,12 @@ nt_status nt_cpu_int8_pack(nt_cpu_compiler *compiler, const nt_cpu_int8_filters 
     nt_host *host = compiler->graph->host;
     packer p = { .layer = layer,
                  .panel_width = kernels->panel_width,
-                 .weight_bytes = layer->is_depthwise ? sizeof(int32_t) : nt_cpu_factor_bytes(kernels),
                  .column = nt_host_allocate(host, nt_cpu_times(depth_of(layer), sizeof(int32_t))) };
     if (!p.column)
         return NT_ERR_MEMORY;
-    layer->kernels = kernels;
+    p.spills = kernels->for_small_weights && !layer->is_depthwise && has_small_weights(&p, filters);
+    layer->kernels = p.spills ? kernels->for_small_weights : kernels;
+    p.weight_bytes = layer->is_depthwise ? sizeof(int32_t) : nt_cpu_factor_bytes(layer->kernels);
     p.word_weights = sizeof(int32_t) / p.weight_bytes;
     layer->segment_words = nt_cpu_divide_up(layer->segment_taps * layer->channels, p.word_weights);
     nt_status status = pack_panels(compiler, &p, filters, layer);

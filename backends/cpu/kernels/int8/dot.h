@@ -1,4 +1,4 @@
-/* Exact sums of products, on each kind of processor. Nothing here saturates. */
+/* Exact sums of products, on each kind of processor. */
 #ifndef NT_CPU_DOT_H
 #define NT_CPU_DOT_H
 
@@ -35,6 +35,10 @@ INLINE words add_dots(words sums, words factors, words weights)
     return (words)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)factors, (__m512i)weights);
 #elif defined(__AVXVNNI__)
     return (words)_mm256_dpbusd_avx_epi32((__m256i)sums, (__m256i)factors, (__m256i)weights);
+#elif defined(NT_CPU_PAIRS)
+    /* This would saturate, but for the weights that the packer has spilled. */
+    words pairs = (words)_mm256_maddubs_epi16((__m256i)factors, (__m256i)weights);
+    return sums + dots_of_shorts(pairs, words_splat(0x10001));
 #elif defined(__ARM_FEATURE_DOTPROD)
     return (words)vdotq_s32((int32x4_t)sums, (int8x16_t)factors, (int8x16_t)weights);
 #elif defined(X86)

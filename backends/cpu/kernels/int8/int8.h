@@ -53,8 +53,17 @@ typedef enum nt_cpu_panel_row {
     NT_CPU_PANEL_WEIGHT_ZERO, /* the zero point, as far as it has not been taken off the weights */
     NT_CPU_PANEL_SCALE,       /* a float */
     NT_CPU_PANEL_SHIFT,       /* likewise */
+    NT_CPU_PANEL_SPILLS,      /* two words: the number of the panel's first spill, and how many it has */
     NT_CPU_PANEL_HEAD
 } nt_cpu_panel_row;
+
+/* Kernels for small weights add each two products in 16 bits. Where that could overflow, the second weight is
+ * moved to a spill: a further row of weights for the same word of the depth, after these words. */
+typedef enum nt_cpu_spill_word {
+    NT_CPU_SPILL_SEGMENT,
+    NT_CPU_SPILL_WORD, /* in that segment */
+    NT_CPU_SPILL_HEAD
+} nt_cpu_spill_word;
 
 /* What a product stores, where x is sum * scale + shift. */
 typedef enum nt_cpu_int8_result {
@@ -89,6 +98,7 @@ typedef struct nt_cpu_int8_product {
     bool is_depthwise;
 
     const int32_t *panels;
+    const int32_t *spills;
     size_t columns;
     const int32_t *upcoming; /* the panel that will be used next, to prefetch; or NULL */
     const int32_t *ones;     /* a panel that sums a row; NULL if no weight has a zero point left */
@@ -113,6 +123,7 @@ typedef struct nt_cpu_int8_kernels {
     size_t panel_width;
     nt_cpu_factor_type factor_type;
     void (*multiply)(const nt_cpu_int8_product *product);
+    const struct nt_cpu_int8_kernels *for_small_weights; /* faster if few weights spill; or NULL */
 
     /* Copies levels as the factor type, after an exclusive or with `flip`. */
     void (*make_factors)(const uint8_t *in, uint8_t flip, void *out, size_t count);
@@ -135,6 +146,7 @@ typedef struct nt_cpu_int8_kernels {
 /* A build has the baseline and those of its own architecture. */
 extern const nt_cpu_int8_kernels nt_cpu_int8_kernels_baseline;
 extern const nt_cpu_int8_kernels nt_cpu_int8_kernels_avx2;
+extern const nt_cpu_int8_kernels nt_cpu_int8_kernels_avx2pairs;
 extern const nt_cpu_int8_kernels nt_cpu_int8_kernels_avxvnni;
 extern const nt_cpu_int8_kernels nt_cpu_int8_kernels_avx512;
 extern const nt_cpu_int8_kernels nt_cpu_int8_kernels_avx512vnni;

@@ -184,6 +184,9 @@ const nt_cpu_int8_kernels VARIANT(int8_kernels) = {
     .panel_width = PANEL_WIDTH,
     .factor_type = FACTOR_TYPE,
     .multiply = VARIANT(int8_multiply),
+#if defined(VECTOR_AVX2) && FACTOR_BYTES == 2
+    .for_small_weights = &nt_cpu_int8_kernels_avx2pairs,
+#endif
     .make_factors = make_factors,
     .quantize = quantize,
     .dequantize = dequantize,

@@ -5,7 +5,13 @@
 #include "backends/cpu/kernels/int8/dot.h"
 
 enum {
+#if defined(NT_CPU_PAIRS)
+    HAS_SPILLS = true,
+    TILE_ROWS = 4, /* a pair's sum takes registers too */
+#else
+    HAS_SPILLS = false,
     TILE_ROWS = NT_CPU_INT8_TILE_ROWS,
+#endif
     WORD = sizeof(int32_t),
     LINE_BYTES = 64
 };
@@ -30,8 +36,8 @@ INLINE const int32_t *panel_row(const tile *t, nt_cpu_panel_row row, size_t vect
     return t->panel + (size_t)row * PANEL_WIDTH + vector * LANES;
 }
 
-INLINE void accumulate(const uint8_t *const *rows, size_t k, const int32_t *weights, int height, int vectors,
-                       words sums[TILE_ROWS][PANEL_VECTORS])
+INLINE void accumulate(const uint8_t *const *rows, size_t offset, const int32_t *weights, int height,
+                       int vectors, words sums[TILE_ROWS][PANEL_VECTORS])
 {
     words b[PANEL_VECTORS];
     UNROLL
@@ -40,10 +46,22 @@ INLINE void accumulate(const uint8_t *const *rows, size_t k, const int32_t *weig
     UNROLL
     for (int r = 0; r < height; r++) {
         int32_t word = 0;
-        memcpy(&word, rows[r] + k * WORD, WORD);
+        memcpy(&word, rows[r] + offset, WORD);
         UNROLL
         for (int v = 0; v < vectors; v++)
             sums[r][v] = add_dots(sums[r][v], words_splat(word), b[v]);
+    }
+}
+
+INLINE void add_spills(const tile *t, int height, int vectors, words sums[TILE_ROWS][PANEL_VECTORS])
+{
+    const nt_cpu_int8_product *p = t->product;
+    const int32_t *listed = panel_row(t, NT_CPU_PANEL_SPILLS, 0);
+    for (size_t i = 0; i < (size_t)listed[1]; i++) {
+        const int32_t *spill = p->spills + ((size_t)listed[0] + i) * (NT_CPU_SPILL_HEAD + PANEL_WIDTH);
+        size_t offset =
+            p->segment_offsets[spill[NT_CPU_SPILL_SEGMENT]] + (size_t)spill[NT_CPU_SPILL_WORD] * WORD;
+        accumulate(p->rows + t->row, offset, spill + NT_CPU_SPILL_HEAD, height, vectors, sums);
     }
 }
 
@@ -69,11 +87,13 @@ INLINE void sum_shaped_tile(tile *t, int height, int vectors)
         do {
             __builtin_prefetch(ahead, 0, 2);
             ahead += t->ahead_step;
-            accumulate(rows, k, weights, height, vectors, sums);
+            accumulate(rows, k * WORD, weights, height, vectors, sums);
             weights += PANEL_WIDTH;
         } while (++k < p->segment_words);
     } while (++segment < p->n_segments);
     t->ahead = ahead;
+    if (HAS_SPILLS)
+        add_spills(t, height, vectors, sums);
     UNROLL
     for (int r = 0; r < height; r++) {
         UNROLL

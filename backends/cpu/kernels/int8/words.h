@@ -5,7 +5,7 @@
 #include "backends/cpu/kernels/int8/int8.h"
 #include "backends/cpu/kernels/vector.h"
 
-#if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
+#if defined(__AVX512VNNI__) || defined(__AVXVNNI__) || defined(NT_CPU_PAIRS)
 #define FACTOR_TYPE NT_CPU_UNSIGNED_BYTES
 #define FACTOR_BYTES 1
 #elif defined(__ARM_FEATURE_DOTPROD)
