@@ -67,11 +67,12 @@ INLINE size_t lanes_of(tile_shape shape, int vector)
 
 INLINE void start_tile(const tile *t, tile_shape shape, tile_sums sums)
 {
+    /* With a bound that is not yet a constant, Clang reshapes this loop and then fails to unroll it. */
     UNROLL
-    for (int v = 0; v < shape.vectors; v++) {
-        size_t column = (size_t)v * LANES;
-        vec bias =
-            t->epilogue.bias ? vec_load_first(t->epilogue.bias + column, lanes_of(shape, v)) : vec_splat(0);
+    for (int v = 0; v < ROW_VECTORS; v++) {
+        vec bias = vec_splat(0);
+        if (t->epilogue.bias && v < shape.vectors)
+            bias = vec_load_first(t->epilogue.bias + v * LANES, lanes_of(shape, v));
         UNROLL
         for (int r = 0; r < shape.rows; r++)
             sums[r][v] = bias;
@@ -182,13 +183,19 @@ NOINLINE void hungry_tile(const tile *t, size_t height)
     multiply_any_height(t, height, PANEL_VECTORS, LANES, 2);
 }
 
+/* With a loop over the counts, Clang would keep the sums in memory. */
 NOINLINE void narrow_tile(const tile *t, size_t height)
 {
-    UNROLL
-    for (int vectors = 1; vectors <= PANEL_VECTORS; vectors++) {
-        if (nt_cpu_divide_up(t->width, LANES) == (size_t)vectors)
-            multiply_any_height(t, height, vectors, (t->width - 1) % LANES + 1, 1);
-    }
+    size_t vectors = nt_cpu_divide_up(t->width, LANES);
+    size_t last_lanes = (t->width - 1) % LANES + 1;
+    if (vectors == 1)
+        multiply_any_height(t, height, 1, last_lanes, 1);
+    else if (vectors == 2 || PANEL_VECTORS == 2)
+        multiply_any_height(t, height, 2, last_lanes, 1);
+    else if (vectors == 3)
+        multiply_any_height(t, height, 3, last_lanes, 1);
+    else
+        multiply_any_height(t, height, 4, last_lanes, 1);
 }
 
 NOINLINE void lone_row_tile(const tile *t, size_t height)

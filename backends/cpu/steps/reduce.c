@@ -92,9 +92,9 @@ static void reduce_band(const nt_cpu_job *job, const float *in, double *results,
     const axes *a = job->plan->prepared;
     size_t pitch = a->line.strides[0];
     size_t stretch = pitch == 1 ? ROW_STRETCH : COLUMN_STRETCH;
-    width = pitch == 1 ? 1 : width;
     for (size_t i = 0; i < width; i++)
         results[i] = nt_cpu_identity_of(op);
+    width = pitch == 1 ? 1 : width; /* it is so already, which the analyzer can't see */
     nt_cpu_cursor at;
     nt_cpu_cursor_seek(&at, &a->reduced, 0);
     for (size_t done = 0; done < a->terms; done += a->line.size) {
