@@ -86,15 +86,17 @@ static void join(nt_cpu_reduction op, double *results, const float *parts, size_
     }
 }
 
-static void reduce_band(const nt_cpu_job *job, const float *in, double *results, size_t width)
+static void reduce_band(const nt_cpu_job *job, const float *in, float *out, size_t width)
 {
-    nt_cpu_reduction op = ((const reduction *)job->step->compiled)->op;
+    const reduction *r = job->step->compiled;
+    nt_cpu_reduction op = r->op;
     const axes *a = job->plan->prepared;
     size_t pitch = a->line.strides[0];
     size_t stretch = pitch == 1 ? ROW_STRETCH : COLUMN_STRETCH;
+    width = pitch == 1 ? 1 : width;
+    double results[BAND];
     for (size_t i = 0; i < width; i++)
         results[i] = nt_cpu_identity_of(op);
-    width = pitch == 1 ? 1 : width; /* it is so already, which the analyzer can't see */
     nt_cpu_cursor at;
     nt_cpu_cursor_seek(&at, &a->reduced, 0);
     for (size_t done = 0; done < a->terms; done += a->line.size) {
@@ -110,25 +112,24 @@ static void reduce_band(const nt_cpu_job *job, const float *in, double *results,
         }
         nt_cpu_cursor_advance(&at, &a->reduced);
     }
+    double factor = r->is_mean ? 1 / (double)a->terms : 1;
+    for (size_t i = 0; i < width; i++)
+        out[i * a->columns.strides[1]] = (float)(results[i] * factor);
 }
 
 static void reduce_bands(const nt_cpu_job *job, nt_cpu_range range)
 {
-    const reduction *r = job->step->compiled;
     const axes *a = job->plan->prepared;
     const float *in = nt_cpu_input(job, 0);
     float *out = nt_cpu_output(job);
-    double factor = r->is_mean ? 1 / (double)a->terms : 1;
     size_t bands = nt_cpu_divide_up(a->columns.size, BAND);
     size_t column = range.begin % bands * BAND;
     nt_cpu_cursor at;
     nt_cpu_cursor_seek(&at, &a->kept, range.begin / bands);
     for (size_t item = range.begin; item < range.end; item++) {
-        double results[BAND];
         size_t width = nt_cpu_min(BAND, a->columns.size - column);
-        reduce_band(job, in + at.offsets[0] + column, results, width);
-        for (size_t i = 0; i < width; i++)
-            out[at.offsets[1] + (column + i) * a->columns.strides[1]] = (float)(results[i] * factor);
+        reduce_band(job, in + at.offsets[0] + column, out + at.offsets[1] + column * a->columns.strides[1],
+                    width);
         column += width;
         if (column == a->columns.size) {
             column = 0;
