@@ -24,6 +24,7 @@ typedef struct axes {
     nt_cpu_walk_axis line;    /* the innermost of the reduced axes */
     nt_cpu_walk_axis columns; /* the input's innermost axis, if that is kept; otherwise of size 1 */
     size_t terms;             /* of each result */
+    double factor;            /* for each result */
 } axes;
 
 static nt_status find_reduced_axes(const nt_cpu_sizing *sizing, bool *is_reduced)
@@ -58,6 +59,8 @@ static nt_status prepare_reduce(const nt_cpu_sizing *sizing)
     }
 
     axes a = { .columns.size = 1, .terms = (size_t)(in->count / nt_cpu_sized_output(sizing)->count) };
+    const reduction *r = sizing->step->compiled;
+    a.factor = r->is_mean ? 1 / (double)a.terms : 1;
     if (a.terms == 0) {
         nt_cpu_walk_append(&a.kept, results, 0, 1);
         return nt_cpu_keep_prepared(sizing, &a, sizeof a);
@@ -88,8 +91,7 @@ static void join(nt_cpu_reduction op, double *results, const float *parts, size_
 
 static void reduce_band(const nt_cpu_job *job, const float *in, float *out, size_t width)
 {
-    const reduction *r = job->step->compiled;
-    nt_cpu_reduction op = r->op;
+    nt_cpu_reduction op = ((const reduction *)job->step->compiled)->op;
     const axes *a = job->plan->prepared;
     size_t pitch = a->line.strides[0];
     size_t stretch = pitch == 1 ? ROW_STRETCH : COLUMN_STRETCH;
@@ -112,9 +114,8 @@ static void reduce_band(const nt_cpu_job *job, const float *in, float *out, size
         }
         nt_cpu_cursor_advance(&at, &a->reduced);
     }
-    double factor = r->is_mean ? 1 / (double)a->terms : 1;
     for (size_t i = 0; i < width; i++)
-        out[i * a->columns.strides[1]] = (float)(results[i] * factor);
+        out[i * a->columns.strides[1]] = (float)(results[i] * a->factor);
 }
 
 static void reduce_bands(const nt_cpu_job *job, nt_cpu_range range)
