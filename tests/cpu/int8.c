@@ -206,21 +206,13 @@ static void begin_case(trial *t, const net_case *net, int index)
     draw_operands(t, net);
 }
 
-static void finish_case(trial *t, const net_case *net)
-{
-    trial_compare(t);
-    if (t->mode != SYMBOLIC_SIZES)
-        ck_assert_msg(strcmp(t->spy.steps, net->steps) == 0, "%s: ran \"%s\"", net->ops, t->spy.steps);
-    fixture_end(t->f);
-}
-
 static void run_int8_case(const net_case *cases, int index, size_t ties)
 {
     const net_case *net = &cases[index / TRIAL_MODES];
     trial t;
     begin_case(&t, net, index);
     t.ties = ties;
-    finish_case(&t, net);
+    trial_finish(&t, net);
 }
 
 START_TEST(exact_levels)
@@ -256,7 +248,7 @@ START_TEST(rare_large_weights_do_not_saturate)
         ((uint8_t *)weights->data)[i] = (uint8_t)(middle + sign * size);
     }
     nt_tensor_release(tensor);
-    finish_case(&t, net);
+    trial_finish(&t, net);
 }
 END_TEST
 

@@ -294,15 +294,20 @@ void trial_compare(trial *t)
     ck_assert(compare_isa(t, "baseline", &expected));
 }
 
+void trial_finish(trial *t, const net_case *net)
+{
+    trial_compare(t);
+    if (t->mode != SYMBOLIC_SIZES)
+        ck_assert_msg(strcmp(t->spy.steps, net->steps) == 0, "%s: ran \"%s\", not \"%s\"", net->ops,
+                      t->spy.steps, net->steps);
+    fixture_end(t->f);
+}
+
 void run_case(const net_case *cases, int index)
 {
     const net_case *net = &cases[index / TRIAL_MODES];
     trial t;
     trial_begin(&t, NT_FORMAT_ONNX, (trial_mode)(index % TRIAL_MODES), (uint64_t)index);
     trial_build(&t, net);
-    trial_compare(&t);
-    if (t.mode != SYMBOLIC_SIZES)
-        ck_assert_msg(strcmp(t.spy.steps, net->steps) == 0, "%s: ran \"%s\", not \"%s\"", net->ops,
-                      t.spy.steps, net->steps);
-    fixture_end(t.f);
+    trial_finish(&t, net);
 }

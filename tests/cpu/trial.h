@@ -52,6 +52,9 @@ typedef struct net_case {
 
 void trial_build(trial *t, const net_case *net);
 
+/* Compares, checks the steps that ran, and ends the fixture. */
+void trial_finish(trial *t, const net_case *net);
+
 /* For a loop test from 0 to CASE_RUNS(cases): each case in each mode. */
 void run_case(const net_case *cases, int index);
 

@@ -20,6 +20,12 @@ static size_t depth_of(const nt_cpu_int8_layer *layer)
     return layer->taps * layer->channels;
 }
 
+/* What is taken off a weight to make it a signed byte. */
+static int32_t middle_of(const nt_cpu_int8_filters *filters)
+{
+    return filters->is_signed ? 0 : NT_CPU_SIGN_BIT;
+}
+
 /* Reads them less `offset`, and returns their sum. */
 static uint32_t read_column(const packer *p, const nt_cpu_int8_filters *filters, size_t index, int32_t offset)
 {
@@ -67,8 +73,7 @@ static bool pack_column(const packer *p, const nt_cpu_int8_filters *filters, siz
 {
     int32_t zero_point =
         nt_cpu_level_at(filters->zero_points, index * filters->zero_point_stride, filters->is_signed);
-    int32_t middle = filters->is_signed ? 0 : NT_CPU_SIGN_BIT;
-    int32_t offset = p->weight_bytes == 1 ? middle : zero_point;
+    int32_t offset = p->weight_bytes == 1 ? middle_of(filters) : zero_point;
     int32_t left = zero_point - offset;
     uint32_t sum = read_column(p, filters, index, offset) - (uint32_t)left * (uint32_t)depth_of(p->layer);
     write_column(p, head);
@@ -124,7 +129,7 @@ static bool has_small_weights(const packer *p, const nt_cpu_int8_filters *filter
     size_t pairs = 0;
     size_t spilled = 0;
     for (size_t c = 0; c < columns; c += nt_cpu_divide_up(columns, SAMPLED_COLUMNS)) {
-        read_column(p, filters, c, filters->is_signed ? 0 : NT_CPU_SIGN_BIT);
+        read_column(p, filters, c, middle_of(filters));
         for (size_t i = 0; i + 1 < depth_of(p->layer); i += 2, pairs++)
             spilled += nt_cpu_pair_spills(p->column[i], p->column[i + 1]);
     }
