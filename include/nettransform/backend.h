@@ -69,6 +69,13 @@ enum {
     NT_BACKEND_NO_EMPTY_TENSORS = 1 << 5
 };
 
+/* Where a backend with device memory wants an input or output of its calls. */
+typedef enum nt_port_place {
+    NT_PORT_ON_DEVICE = 0,
+    NT_PORT_ON_HOST = 1, /* its view is in host memory */
+    NT_PORT_UNREAD = 2 /* an input whose data no call reads: it stays where it lies, so use only its shape */
+} nt_port_place;
+
 /* `self` is the state given at registration. Unless a flag says otherwise, every function may be called from
  * several threads at once. One that fails returns the result of nt_host_fail or nt_refuse. */
 typedef struct nt_backend_vtable {
@@ -143,11 +150,11 @@ typedef struct nt_backend_vtable {
      * log file. It must always give the same answer. Default: every listed option is part of the key. */
     bool (*option_is_in_key)(void *self, const char *key);
 
-    /* Device memory (device.h): give all four or none. Every input and output of a call is then a device
-     * view, whose `data` is a buffer. A buffer is any handle but NULL, and `bytes` is never 0. A transfer
-     * covers the start of the buffer, and is done with `data` when it returns. `host` serves only to fail,
-     * allocate and free. A buffer is freed once no call uses it, and before `destroy`.
-     * NT_BACKEND_ONE_AT_A_TIME covers all four. Default: calls are in host memory. */
+    /* Device memory (device.h): give all four or none. An input or output of a call is then a device
+     * view, whose `data` is a buffer, unless `place_of` says otherwise. A buffer is any handle but NULL, and
+     * `bytes` is never 0. A transfer covers the start of the buffer, and is done with `data` when it returns.
+     * `host` serves only to fail, allocate and free. A buffer is freed once no call uses it, and before
+     * `destroy`. NT_BACKEND_ONE_AT_A_TIME covers all four. Default: calls are in host memory. */
     nt_status (*allocate_buffer)(void *self, nt_host *host, size_t bytes, void **buffer);
     void (*free_buffer)(void *self, void *buffer);
     nt_status (*upload)(void *self, nt_host *host, void *buffer, const void *data, size_t bytes);
@@ -184,6 +191,10 @@ typedef struct nt_backend_vtable {
      * first one's sizes, so `run` takes the true ones from call->inputs. It is asked just after `compile` or
      * `load`, and only if no flag is set but ONE_AT_A_TIME and BOUNDED_SHAPES. Default: false. */
     bool (*is_ragged)(void *self, void *program, const nt_value *input);
+
+    /* Spares a transfer for an input or output that the device has no use for, such as a shape. It is asked
+     * for each just after `compile` or `load`, and needs device memory. Default: NT_PORT_ON_DEVICE. */
+    nt_port_place (*place_of)(void *self, void *program, const nt_value *port);
 } nt_backend_vtable;
 
 #define NT_OPTION_VALUE_SIZE 4096

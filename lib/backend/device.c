@@ -12,7 +12,7 @@ nt_status nt_device_check_vtable(const nt_backend_vtable *vtable)
 {
     bool has_all = vtable->allocate_buffer && vtable->free_buffer && vtable->upload && vtable->download;
     bool has_any = vtable->allocate_buffer || vtable->free_buffer || vtable->upload || vtable->download ||
-                   vtable->scratch_buffer_bytes;
+                   vtable->scratch_buffer_bytes || vtable->place_of;
     if (has_any && !has_all)
         return nt_fail(NT_ERR_ARGUMENT,
                        "for device memory, backend '%s' needs all of `allocate_buffer`, `free_buffer`, "

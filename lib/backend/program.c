@@ -18,6 +18,7 @@ struct nt_program {
     const nt_subgraph *subgraph;
     const bool *is_deciding;
     bool *is_ragged;                 /* as the inputs; may be NULL */
+    nt_port_place *places;           /* as the inputs and then the outputs; may be NULL */
     const nt_view *const *constants; /* with NT_BACKEND_HOST_VALUES */
     void *compiled;
     bool is_compiled;
@@ -65,6 +66,30 @@ static nt_status find_ragged_inputs(nt_program *program)
     return NT_OK;
 }
 
+static nt_status place_ports(nt_program *program)
+{
+    const nt_backend *backend = program->backend;
+    const nt_graph *graph = &program->subgraph->graph;
+    if (!backend->vtable.place_of)
+        return NT_OK;
+    size_t count = graph->n_inputs + graph->n_outputs;
+    program->places = nt_arena_alloc(&program->arena, count, sizeof *program->places);
+    if (!program->places)
+        return NT_ERR_MEMORY;
+    for (size_t i = 0; i < count; i++) {
+        bool is_input = i < graph->n_inputs;
+        const nt_value *port = is_input ? graph->inputs[i] : graph->outputs[i - graph->n_inputs];
+        nt_backend_enter(backend);
+        nt_port_place place = backend->vtable.place_of(backend->state, program->compiled, port);
+        nt_backend_leave(backend);
+        if (place != NT_PORT_ON_DEVICE && place != NT_PORT_ON_HOST && (place != NT_PORT_UNREAD || !is_input))
+            return nt_fail(NT_ERR_BACKEND, "backend '%s': `place_of` gave %d for the %s '%s'",
+                           backend->vtable.name, (int)place, is_input ? "input" : "output", port->name);
+        program->places[i] = place;
+    }
+    return NT_OK;
+}
+
 static nt_status compile(nt_program *program, const nt_env *env)
 {
     const nt_backend *backend = program->backend;
@@ -82,6 +107,7 @@ static nt_status compile(nt_program *program, const nt_env *env)
 
     NT_TRY(nt_load_or_compile(env, backend, &program->host, &program->subgraph->graph, &program->compiled));
     program->is_compiled = true;
+    NT_TRY(place_ports(program));
     return find_ragged_inputs(program);
 }
 
@@ -256,6 +282,11 @@ const nt_subgraph *nt_plan_graph(const nt_plan *plan)
 const nt_backend *nt_plan_backend(const nt_plan *plan)
 {
     return plan->program->backend;
+}
+
+nt_port_place nt_plan_place_of(const nt_plan *plan, size_t operand)
+{
+    return plan->program->places ? plan->program->places[operand] : NT_PORT_ON_DEVICE;
 }
 
 size_t nt_plan_scratch_bytes(const nt_plan *plan)

@@ -36,6 +36,9 @@ const nt_backend *nt_plan_backend(const nt_plan *plan);
 size_t nt_plan_scratch_bytes(const nt_plan *plan);
 size_t nt_plan_scratch_buffer_bytes(const nt_plan *plan); /* on the device */
 
+/* For a backend with device memory. The operands are the inputs and then the outputs. */
+nt_port_place nt_plan_place_of(const nt_plan *plan, size_t operand);
+
 /* `outputs` are the views of tensors, which it resizes. */
 nt_status nt_plan_run(const nt_plan *plan, const nt_run *run, const nt_view *const *inputs,
                       const nt_view *const *outputs, void *scratch);

@@ -81,6 +81,17 @@ static nt_status make_item(const void *argument, void **item)
     return NT_OK;
 }
 
+static nt_status bind_output(const step *s, nt_frame *frame, size_t index, const nt_backend *device)
+{
+    const nt_region *region = &s->segment->region;
+    const nt_edge *edge = region->outputs.items[index];
+    nt_tensor *target = NULL;
+    NT_TRY(nt_places_target(s->schedule, frame, edge, device, &target));
+    frame->operands[region->inputs.count + index] = &target->view;
+    frame->views[edge->index] = &target->view;
+    return NT_OK;
+}
+
 /* For `device`, or with NULL for the host. A device's inputs stay where they lie until its plan is found, but
  * for those whose data the plan depends on. */
 static nt_status bind_operands(const step *s, nt_frame *frame, const nt_backend *device)
@@ -92,22 +103,28 @@ static nt_status bind_operands(const step *s, nt_frame *frame, const nt_backend 
             NT_TRY(nt_places_fetch(s->schedule, frame, edge));
         frame->operands[i] = frame->views[edge->index];
     }
-    for (size_t i = 0; i < region->outputs.count; i++) {
-        const nt_edge *edge = region->outputs.items[i];
-        nt_tensor *target = NULL;
-        NT_TRY(nt_places_target(s->schedule, frame, edge, device, &target));
-        frame->operands[region->inputs.count + i] = &target->view;
-        frame->views[edge->index] = &target->view;
-    }
+    for (size_t i = 0; i < region->outputs.count; i++)
+        NT_TRY(bind_output(s, frame, i, device));
     return NT_OK;
 }
 
 static nt_status run_on_device(const step *s, const nt_plan *plan, nt_frame *frame, const nt_run *run)
 {
-    const nt_backend *device = s->segment->device;
-    const nt_list *edges = &s->segment->region.inputs;
-    for (size_t i = 0; i < edges->count; i++)
-        NT_TRY(nt_places_send(s->schedule, frame, edges->items[i], device, &frame->operands[i]));
+    const nt_region *region = &s->segment->region;
+    for (size_t i = 0; i < region->inputs.count; i++) {
+        const nt_edge *edge = region->inputs.items[i];
+        nt_port_place place = nt_plan_place_of(plan, i);
+        if (place == NT_PORT_ON_DEVICE) {
+            NT_TRY(nt_places_send(s->schedule, frame, edge, s->segment->device, &frame->operands[i]));
+        } else if (place == NT_PORT_ON_HOST) {
+            NT_TRY(nt_places_fetch(s->schedule, frame, edge));
+            frame->operands[i] = frame->views[edge->index];
+        }
+    }
+    for (size_t i = 0; i < region->outputs.count; i++) {
+        if (nt_plan_place_of(plan, region->inputs.count + i) == NT_PORT_ON_HOST)
+            NT_TRY(bind_output(s, frame, i, NULL));
+    }
     return nt_plan_run(plan, run, s->inputs, s->outputs, frame->scratch.data);
 }
 
@@ -120,16 +137,26 @@ static nt_status run_padded_on_device(const step *s, const nt_plan *plan, nt_fra
 {
     const nt_backend *device = s->segment->device;
     const nt_region *region = &s->segment->region;
-    const nt_view *const *inputs = NULL;
+    const nt_view **inputs = NULL;
     NT_TRY(nt_places_padded(s->schedule, frame, device, &inputs));
-    const nt_view *const *outputs = inputs + region->inputs.count;
-    for (size_t i = 0; i < region->inputs.count; i++)
-        NT_TRY(nt_profile_transfer(run->profile, device, name_at(&region->inputs, i), (nt_tensor *)inputs[i],
-                                   s->inputs[i]));
+    const nt_view **outputs = inputs + region->inputs.count;
+    for (size_t i = 0; i < region->inputs.count; i++) {
+        if (nt_plan_place_of(plan, i) != NT_PORT_ON_DEVICE)
+            inputs[i] = s->inputs[i];
+        else
+            NT_TRY(nt_profile_transfer(run->profile, device, name_at(&region->inputs, i),
+                                       (nt_tensor *)inputs[i], s->inputs[i]));
+    }
+    for (size_t i = 0; i < region->outputs.count; i++) {
+        if (nt_plan_place_of(plan, region->inputs.count + i) == NT_PORT_ON_HOST)
+            outputs[i] = s->outputs[i];
+    }
     NT_TRY(nt_plan_run(plan, run, inputs, outputs, frame->scratch.data));
-    for (size_t i = 0; i < region->outputs.count; i++)
-        NT_TRY(nt_profile_transfer(run->profile, device, name_at(&region->outputs, i),
-                                   (nt_tensor *)s->outputs[i], outputs[i]));
+    for (size_t i = 0; i < region->outputs.count; i++) {
+        if (outputs[i] != s->outputs[i])
+            NT_TRY(nt_profile_transfer(run->profile, device, name_at(&region->outputs, i),
+                                       (nt_tensor *)s->outputs[i], outputs[i]));
+    }
     return NT_OK;
 }
 

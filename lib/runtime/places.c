@@ -15,7 +15,7 @@ typedef struct nt_memory_place {
     struct nt_memory_place *next;
     const nt_backend *device;
     nt_tensor *scratch;
-    const nt_view **padded;
+    const nt_view **padded; /* schedule->most_padded tensors, and room for a copy of that list */
     slot slots[];
 } nt_memory_place;
 
@@ -161,11 +161,11 @@ nt_status nt_places_deliver(const nt_schedule *schedule, nt_frame *frame, size_t
 }
 
 nt_status nt_places_padded(const nt_schedule *schedule, nt_frame *frame, const nt_backend *device,
-                           const nt_view *const **views)
+                           const nt_view ***views)
 {
     nt_memory_place *place = place_for(schedule, frame, device);
     if (place && !place->padded)
-        place->padded = nt_arena_alloc(&frame->arena, schedule->most_padded, sizeof(nt_view *));
+        place->padded = nt_arena_alloc(&frame->arena, 2 * schedule->most_padded, sizeof(nt_view *));
     if (!place || !place->padded)
         return NT_ERR_MEMORY;
     for (size_t i = 0; i < schedule->most_padded; i++) {
@@ -173,7 +173,8 @@ nt_status nt_places_padded(const nt_schedule *schedule, nt_frame *frame, const n
         NT_TRY(make_once(schedule, frame, device, &tensor));
         place->padded[i] = &tensor->view;
     }
-    *views = place->padded;
+    *views = place->padded + schedule->most_padded;
+    memcpy(*views, place->padded, schedule->most_padded * sizeof **views);
     return NT_OK;
 }
 

@@ -23,9 +23,10 @@ nt_status nt_places_target(const nt_schedule *schedule, nt_frame *frame, const n
 /* Makes an output of the frame, which is a constant or has been written, hold its value. */
 nt_status nt_places_deliver(const nt_schedule *schedule, nt_frame *frame, size_t output);
 
-/* schedule->most_padded tensors on `device`, as views, to hold the operands of one padded call at a time. */
+/* schedule->most_padded tensors on `device`, as views, to hold the operands of one padded call at a time.
+ * The caller may change the list. */
 nt_status nt_places_padded(const nt_schedule *schedule, nt_frame *frame, const nt_backend *device,
-                           const nt_view *const **views);
+                           const nt_view ***views);
 
 /* A buffer of at least `bytes`, for one call at a time. */
 nt_status nt_places_scratch(const nt_schedule *schedule, nt_frame *frame, const nt_backend *device,

@@ -88,6 +88,42 @@ START_TEST(only_what_is_read_elsewhere_is_transferred)
     end_on(f, &card);
 }
 
+/* With fixed shapes, three rows are padded to four. */
+START_TEST(a_port_may_be_in_host_memory)
+{
+    simulated_device card = { .name = "card",
+                              .types = "Mul,Relu,Add",
+                              .flags = _i / 2 ? NT_BACKEND_FIXED_SHAPES : 0,
+                              .on_host = _i % 2 ? "b" : "c" };
+    fixture *f = begin_split(&card);
+    nt_tensor *x = tensor_of(f, "3,2", FLOATS(-1, 2, 3, -4, -1, 2));
+    RUN(f, x);
+    card.uploads = card.downloads = 0;
+    assert_tensor(RUN(f, x)[0], "3,2", FLOATS(-1, 102, 13, -304, -1, 102));
+    size_t for_padding = _i / 2; /* a goes down and up again, and x up once more */
+    assert_transfers(&card, 2 + 2 * for_padding - (_i % 2 == 0), 2 + for_padding - _i % 2);
+    end_on(f, &card);
+}
+
+START_TEST(an_unread_input_is_not_moved)
+{
+    simulated_device card = { .name = "card", .types = "Shape", .unread = "x", .on_host = "y" };
+    fixture *f = begin_on(&card);
+    add_op(f, "y = Shape(x)");
+    add_outputs(f, "y");
+    transform(f);
+    ck_assert_str_eq(cut_of(f), "card[0]");
+    assert_tensor(RUN(f, tensor_of(f, "3,2", NULL))[0], "2,int64", INT64S(3, 2));
+    assert_transfers(&card, 0, 0);
+
+    card.unread = "y";
+    card.on_host = NULL;
+    nt_predictor *predictor = NULL;
+    assert_fails(nt_predictor_create(f->ws, f->net, NULL, &predictor), NT_ERR_BACKEND,
+                 "`place_of` gave 2 for the output 'y'");
+    end_on(f, &card);
+}
+
 START_TEST(a_warm_run_allocates_nothing)
 {
     simulated_device card = { .name = "card", .types = "Mul,Relu,Add", .is_async = _i };
@@ -440,6 +476,8 @@ Suite *test_suite(void)
     TCase *tests = NULL;
     Suite *suite = suite_with_case("device", &tests);
     tcase_add_loop_test(tests, only_what_is_read_elsewhere_is_transferred, 0, 2);
+    tcase_add_loop_test(tests, a_port_may_be_in_host_memory, 0, 4);
+    tcase_add_test(tests, an_unread_input_is_not_moved);
     tcase_add_loop_test(tests, a_warm_run_allocates_nothing, 0, 2);
     tcase_add_test(tests, state_stays_on_the_device_between_runs);
     tcase_add_test(tests, two_devices_meet_on_the_host);

@@ -187,15 +187,30 @@ static size_t scratch_buffer_bytes(void *self, void *program, void *plan)
     return scratch_offset(sized, sized->n_values);
 }
 
+static nt_port_place place_of(void *self, void *program, const nt_value *port)
+{
+    (void)program;
+    const simulated_device *device = self;
+    if (device->on_host && strcmp(port->name, device->on_host) == 0)
+        return NT_PORT_ON_HOST;
+    return device->unread && strcmp(port->name, device->unread) == 0 ? NT_PORT_UNREAD : NT_PORT_ON_DEVICE;
+}
+
 /* Calls */
+
+/* NULL for a value that is not a port. */
+static const nt_view *view_of(const nt_call *call, const nt_value *value)
+{
+    if (value->input_index != NT_UNKNOWN)
+        return call->inputs[value->input_index];
+    return value->output_index != NT_UNKNOWN ? call->outputs[value->output_index] : NULL;
+}
 
 /* NULL for an empty value. Any other failure is a fault. */
 static simulated_buffer *buffer_of(const job *j, const nt_value *value, size_t *offset)
 {
     const nt_call *call = j->call;
-    const nt_view *view = value->input_index != NT_UNKNOWN    ? call->inputs[value->input_index]
-                          : value->output_index != NT_UNKNOWN ? call->outputs[value->output_index]
-                                                              : NULL;
+    const nt_view *view = view_of(call, value);
     void *handle = view ? view->data : call->scratch_buffer;
     if (view && (view->location.kind != NT_MEMORY_DEVICE || view->count != (size_t)value->count))
         j->device->faults++;
@@ -211,13 +226,18 @@ static void count_uses(job *j, bool is_begun)
     for (size_t i = 0; i < graph->n_values; i++) {
         const nt_value *value = graph->values[i];
         size_t offset = 0;
-        simulated_buffer *buffer = buffer_of(j, value, &offset);
+        nt_port_place place = place_of(j->device, NULL, value);
+        simulated_buffer *buffer = place == NT_PORT_ON_DEVICE ? buffer_of(j, value, &offset) : NULL;
         j->values[i] = (nt_view){ .struct_size = sizeof(nt_view),
                                   .dtype = value->dtype,
                                   .rank = value->rank,
                                   .dims = value->dims,
                                   .count = (size_t)value->count,
                                   .data = buffer ? (void *)(buffer->memory + offset) : j };
+        if (place == NT_PORT_ON_HOST) {
+            j->values[i] = *view_of(j->call, value);
+            j->device->faults += j->values[i].location.kind != NT_MEMORY_HOST;
+        }
         if (buffer)
             buffer->calls += is_begun ? 1 : SIZE_MAX;
     }
@@ -314,6 +334,7 @@ nt_backend_vtable simulated_vtable(const simulated_device *device)
         .scratch_buffer_bytes = scratch_buffer_bytes,
         .start = device->is_async ? start : NULL,
         .stop = device->is_async && !device->lacks_stop ? stop : NULL,
+        .place_of = device->on_host || device->unread ? place_of : NULL,
     };
 }
 

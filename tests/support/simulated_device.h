@@ -28,6 +28,8 @@ typedef struct simulated_device {
     long call_us;            /* how long a call takes, unless it is stopped */
     size_t capacity;         /* in bytes; 0 for no limit */
     const char *broken_slot; /* "allocate_buffer", "upload", "download", "start" or "run" */
+    const char *on_host;     /* the name of a port that it wants in host memory */
+    const char *unread;      /* and of one that it calls unread */
 
     atomic_size_t allocations;
     atomic_size_t frees;
