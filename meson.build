@@ -81,6 +81,7 @@ import('pkgconfig').generate(
 )
 
 subdir('backends/onnxifi')
+subdir('backends/opencl')
 
 if get_option('tools')
   subdir('tools')

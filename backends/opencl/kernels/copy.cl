@@ -1,0 +1,8 @@
+/* Copies between strided tensors. ELEMENT is an unsigned type of the elements' size. */
+KERNEL run(uint count, TENSOR(from), nt_cl_walk reading, TENSOR(to), nt_cl_walk writing)
+{
+    uint index = get_global_id(0);
+    if (index < count)
+        ELEMENTS(ELEMENT, to)
+        [walk_offset(writing, index)] = ELEMENTS(ELEMENT, from)[walk_offset(reading, index)];
+}
