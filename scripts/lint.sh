@@ -12,7 +12,7 @@ done
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 folders=(include lib passes backends tools examples tests bench scripts)
-mapfile -t c_files < <(find "${folders[@]}" -name '*.[ch]' | sort)
+mapfile -t c_files < <(find "${folders[@]}" -name '*.[ch]' -o -name '*.cl' | sort)
 mapfile -t shell_files < <(find "${folders[@]}" -name '*.sh' | sort)
 mapfile -t typed_files < <(find "${folders[@]}" -name '*.py' ! -name 'test_*' | sort)
 ((${#tidy_files[@]} > 0)) || mapfile -t tidy_files < <(find "${folders[@]}" -name '*.c' | sort)

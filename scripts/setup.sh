@@ -12,6 +12,7 @@ arm64_root=$cache/arm64
 bench_files=$cache/bench
 
 build_packages=(gcc libc6-dev meson ninja-build pkg-config libprotobuf-c-dev protobuf-c-compiler uthash-dev check)
+opencl_packages=(ocl-icd-opencl-dev libclblast-dev)
 arm64_packages=(libprotobuf-c-dev check libsubunit-dev) # each has a static library
 
 onnx_pins=(onnx==1.22.0 onnxruntime==1.26.0 numpy==2.4.6 huggingface_hub==2.8.0 pytest==9.2.0 ruff==0.17.8
@@ -67,6 +68,9 @@ is_present() {
     libclang-rt-dev) echo 'int main(void) { return 0; }' | clang -fsanitize=address -x c - -o /dev/null ;;
     gcc-aarch64-linux-gnu) command -v aarch64-linux-gnu-gcc ;;
     libc6-dev-arm64-cross) CC=aarch64-linux-gnu-gcc has_header stdio.h ;;
+    ocl-icd-opencl-dev) pkg-config --exists OpenCL ;;
+    libclblast-dev) pkg-config --exists clblast ;;
+    pocl-opencl-icd) compgen -G '/etc/OpenCL/vendors/pocl*' ;;
     qemu-user) command -v qemu-aarch64 ;;
     python3-venv) python3 -c 'import ensurepip, venv' ;;
     *) command -v "$1" ;;

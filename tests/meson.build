@@ -20,6 +20,7 @@ foreach folder : ['support', 'base', 'ir', 'ops', 'lower', 'formats', 'passes', 
 endforeach
 
 subdir('onnxifi_backend')
+subdir('opencl')
 
 foreach name, sources : test_programs
   program = executable(

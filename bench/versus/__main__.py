@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import itertools
 import sys
 
 import harness
-from versus import measure, prepare, report
-from versus.commands import CAFFE2, ONNX_RUNTIME, OPENVINO, OURS, Race
+from versus import measure, offloaded, prepare, report
+from versus.commands import CAFFE2, ONNX_RUNTIME, OPENVINO, OUR_CPU, OURS, PYTORCH, Race, Torch
 from versus.workloads import WORKLOADS, Files
 
 TIMED_FROM_FILE = "resnet50"
@@ -36,7 +37,11 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "--from-file", action="store_true", help=f"time the start of each work, not only of {TIMED_FROM_FILE}"
     )
-    add("--backend", action="append", default=[], metavar="NAME", help="for nettransform; repeatable")
+    add("--backend", action="append", default=[], metavar="NAME", help="time this against cpu and PyTorch")
+    add("--torch-python", default="python3", metavar="PATH", help="one with torch and transformers (python3)")
+    add(
+        "--torch-device", default="cuda", metavar="NAME", help="the backend's GPU, as PyTorch calls it (cuda)"
+    )
     add("--option", action="append", default=[], metavar="KEY=VALUE", help="for nettransform; repeatable")
     settings = parser.parse_args()
     for name in settings.names:
@@ -46,9 +51,29 @@ def parse_arguments() -> argparse.Namespace:
     return settings
 
 
-def time_work(files: Files, settings: argparse.Namespace) -> list[report.Row]:
+def our_flags(settings: argparse.Namespace) -> list[str]:
     flags = [word for name in settings.backend for word in ("--backend", name)]
     flags += [word for option in settings.option for word in ("--option", option)]
+    return [*flags, "--strict"]  # a fallback would have the wrong thing timed
+
+
+def time_backend(chosen: list[Files], settings: argparse.Namespace) -> int:
+    torch = Torch(settings.torch_python, settings.torch_device)
+    has_torch = offloaded.print_heading(settings.backend, settings.option, torch)
+    results = []
+    for files, threads in itertools.product(chosen, settings.threads):
+        race = Race(files, threads, our_flags(settings), torch)
+        rivals = [OUR_CPU, PYTORCH] if has_torch and files.work.model in offloaded.IN_TORCH else [OUR_CPU]
+        budget = measure.Budget(settings.rounds, settings.turn)
+        results.append((race, measure.time_in_turns(race, [OURS, *rivals], budget)))
+        offloaded.print_row(*results[-1])
+    print()
+    for race, result in results:
+        report.print_faults(race, result)
+    return any(OURS in result.faults for _, result in results)
+
+
+def time_work(files: Files, settings: argparse.Namespace) -> list[report.Row]:
     contenders = [OURS, ONNX_RUNTIME]
     if not settings.quick:
         contenders += [OPENVINO, CAFFE2] if files.work.is_caffe2 else [OPENVINO]
@@ -56,7 +81,7 @@ def time_work(files: Files, settings: argparse.Namespace) -> list[report.Row]:
     rows = []
     profile = None
     for threads in settings.threads:
-        race = Race(files, threads, flags)
+        race = Race(files, threads, our_flags(settings))
         result = measure.time_in_turns(race, contenders, measure.Budget(settings.rounds, settings.turn))
         profile = (profile or measure.profile(race)) if OURS in result.times else None
         rows.append(report.Row(race, result, profile))
@@ -70,6 +95,8 @@ def main() -> int:
     chosen = [Files(root, WORKLOADS[name]) for name in settings.names or WORKLOADS]
     for files in chosen:
         prepare.need_files(files)
+    if settings.backend:
+        return time_backend(chosen, settings)
 
     report.print_heading()
     rows = [row for files in chosen for row in time_work(files, settings)]

@@ -15,6 +15,7 @@ from versus import workloads
 from versus.workloads import Files
 
 OURS, ONNX_RUNTIME, OPENVINO, CAFFE2 = "nettransform", "ONNX Runtime", "OpenVINO", "Caffe2"
+OUR_CPU, PYTORCH = "cpu", "PyTorch"  # the rivals of another backend
 
 
 def program(name: str) -> Path:
@@ -37,26 +38,45 @@ def symbol_sizes(files: Files) -> dict[str, int]:
 
 
 @dataclass(frozen=True)
+class Torch:
+    """A PyTorch of the user's own, since one for a GPU takes gigabytes and must suit its driver."""
+
+    python: str
+    device: str
+
+    def command(self) -> list[Argument]:
+        return [self.python, "-m", "versus.time_torch", self.device]
+
+
+@dataclass(frozen=True)
 class Race:
     """One workload at one number of threads."""
 
     files: Files
     threads: int
     our_flags: Sequence[str]
+    torch: Torch | None = None
 
     def our_arguments(self) -> list[Argument]:
+        return [*self.model_arguments(), *self.our_flags]
+
+    def model_arguments(self) -> list[Argument]:
         files = self.files
         model: list[Argument] = [files.onnx, "--input-dir", files.inputs("onnx")]
         if files.work.is_caffe2:
             model = [files.caffe2 / "predict_net.pb", "--init", files.caffe2 / "init_net.pb"]
             model += ["--input-dir", files.inputs("caffe2")]
-        return [*model, "--threads", self.threads, *self.our_flags]
+        return [*model, "--threads", self.threads]
 
     def command(self, contender: str, output_dir: Path) -> list[Argument]:
         files = self.files
         rest: list[Argument] = [self.threads, output_dir]
         if contender == OURS:
             return [program("time_nettransform"), *self.our_arguments(), "--output-dir", output_dir]
+        if contender == OUR_CPU:
+            return [program("time_nettransform"), *self.model_arguments(), "--output-dir", output_dir]
+        if contender == PYTORCH and self.torch:
+            return [*self.torch.command(), files.work.model, files.inputs("onnx"), *rest]
         if contender == OPENVINO:
             return [*in_python("openvino", "time_openvino"), files.onnx, files.inputs("onnx"), *rest]
         if contender == CAFFE2:

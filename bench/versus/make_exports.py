@@ -114,8 +114,14 @@ MODELS: dict[str, Callable[[], torch_export.Export]] = {
     "distilgpt2": torch_export.distilgpt2,
 }
 
-if __name__ == "__main__":
+
+def make(name: str) -> torch_export.Export:
+    """With the same weights each time."""
     torch.set_num_threads(1)
+    torch.manual_seed(0)
+    return MODELS[name]()
+
+
+if __name__ == "__main__":
     for name in sys.argv[2:]:
-        torch.manual_seed(0)
-        torch_export.write(MODELS[name](), "default", workloads.onnx_path(Path(sys.argv[1]), name).parent)
+        torch_export.write(make(name), "default", workloads.onnx_path(Path(sys.argv[1]), name).parent)

@@ -71,7 +71,7 @@ def time_cell(result: Result, name: str) -> str:
 
 def speed_cell(result: Result, rival: str) -> str:
     speed = result.speed(rival)
-    return f"{speed:.2f}" if speed else "failed" if rival in result.faults else ""
+    return f"{speed:.{2 if speed >= 0.1 else 3}f}" if speed else "failed" if rival in result.faults else ""
 
 
 def print_row(row: Row) -> None:
@@ -134,5 +134,9 @@ def print_notes(rows: Sequence[Row]) -> None:
     if profiles and not slow:
         print("- No op fell to a reference kernel.")
     for row in rows:
-        for name, fault in row.result.faults.items():
-            print(f"- {row.race.files.work.title}, threads {row.race.threads}: {name} failed: {fault}")
+        print_faults(row.race, row.result)
+
+
+def print_faults(race: Race, result: Result) -> None:
+    for name, fault in result.faults.items():
+        print(f"- {race.files.work.title}, threads {race.threads}: {name} failed: {fault}")

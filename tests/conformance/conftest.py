@@ -10,8 +10,8 @@ import pytest
 
 HAS_CAFFE2 = find_spec("caffe2") is not None
 
-# These run only when they are named: the first is slow, and the second needs a process of its own.
-collect_ignore = ["test_pretrained.py", "test_caffe2_served.py"]
+# These run only when they are named: one is slow, one needs a process of its own, and two need a device.
+collect_ignore = ["test_pretrained.py", "test_caffe2_served.py", "test_opencl.py", "test_caffe2_opencl.py"]
 
 
 class OtherOraclesSuite(pytest.Module):

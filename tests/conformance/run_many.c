@@ -1,6 +1,7 @@
 /* Runs several sets of inputs through ONE predictor, which the command never does.
  *
- *   run_many [--init FILE] [--shape HINT] [--block POSITIONS] [--option KEY=VALUE] [--as-saved] MODEL DIR...
+ *   run_many [--init FILE] [--shape HINT] [--block POSITIONS] [--backend PLUGIN] [--option KEY=VALUE]
+ *            [--as-saved] MODEL DIR...
  *
  * Each DIR holds input_0.npy, ... in the net's order, and gets output_0.npy, .... With --as-saved the net is
  * not transformed first. Prints how many Onnxifi ops the net had when it ran.
@@ -12,6 +13,7 @@
 #include <string.h>
 
 #include <nettransform/nettransform.h>
+#include <nettransform/plugin.h>
 
 enum {
     MAX_PORTS = 64
@@ -48,9 +50,13 @@ static void set_option(nt_context *ctx, char *assignment)
 static request parse_flags(nt_context *ctx, int argc, char **argv)
 {
     static const struct option flags[] = {
-        { "init", required_argument, NULL, 'i' },  { "shape", required_argument, NULL, 's' },
-        { "block", required_argument, NULL, 'b' }, { "option", required_argument, NULL, 'o' },
-        { "as-saved", no_argument, NULL, 'a' },    { 0 },
+        { "init", required_argument, NULL, 'i' },
+        { "shape", required_argument, NULL, 's' },
+        { "block", required_argument, NULL, 'b' },
+        { "option", required_argument, NULL, 'o' },
+        { "as-saved", no_argument, NULL, 'a' },
+        { "backend", required_argument, NULL, 'p' },
+        { 0 },
     };
     request asked = { 0 };
     must(nt_shape_hints_create(ctx, &asked.hints));
@@ -68,6 +74,9 @@ static request parse_flags(nt_context *ctx, int argc, char **argv)
             break;
         case 'o':
             set_option(ctx, optarg);
+            break;
+        case 'p':
+            must(nt_plugin_load(ctx, optarg, NULL, NULL));
             break;
         case 'a':
             asked.as_saved = true;
