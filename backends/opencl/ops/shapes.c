@@ -53,7 +53,7 @@ nt_status nt_cl_read_list(const nt_cl_planner *p, const nt_node *node, size_t in
 {
     const nt_value *value = nt_node_input(node, input);
     *list = (nt_cl_list){ .count = value ? (size_t)value->count : 0 };
-    if (list->count == 0)
+    if (!value || list->count == 0)
         return NT_OK;
     if (list->count > NT_CL_COUNT_OF(list->items))
         return nt_host_fail(p->graph->host, NT_ERR_UNSUPPORTED, "'%s' lists too many axes", value->name);

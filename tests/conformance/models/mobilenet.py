@@ -43,7 +43,7 @@ class _Builder:
         node = helper.make_node(kind, inputs, [f"v{len(self.nodes)}"])
         node.attribute.extend(helper.make_attribute(*item) for item in attributes.items())
         self.nodes.append(node)
-        return node.output[0]
+        return str(node.output[0])
 
     def activated(
         self, x: str, filters: int, depth: int, kernel: int = 1, stride: int = 1, group: int = 1
