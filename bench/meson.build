@@ -6,3 +6,4 @@ turns_dep = declare_dependency(
 executable('time_nettransform', 'time_nettransform.c', dependencies: turns_dep)
 executable('time_onnx_runtime', 'time_onnx_runtime.c', dependencies: [turns_dep, dl_dep])
 executable('time_peak', 'time_peak.c', c_args: '-ffp-contract=fast', dependencies: turns_dep)
+executable('http_load', 'http_load.c', dependencies: command_parts_dep)

@@ -27,7 +27,7 @@ CLIENTS = ("backends", "tools", "examples")  # they see the library as its users
 EXCEPTIONS = {("lib/api", "backends/cpu/cpu.h")}  # so that the built-in backend can be registered
 
 SOURCE_FOLDERS = (PUBLIC, "lib", "passes", *CLIENTS)
-SEARCH_PATH = (PUBLIC, ".", "lib")
+SEARCH_PATH = (PUBLIC, ".", "lib", "tools")
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)[>"]')
 
 

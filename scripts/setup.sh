@@ -11,7 +11,8 @@ exports=$cache/exports
 arm64_root=$cache/arm64
 bench_files=$cache/bench
 
-build_packages=(gcc libc6-dev meson ninja-build pkg-config libprotobuf-c-dev protobuf-c-compiler uthash-dev check)
+build_packages=(gcc libc6-dev meson ninja-build pkg-config libprotobuf-c-dev protobuf-c-compiler uthash-dev check
+    libmicrohttpd-dev libjansson-dev)
 opencl_packages=(ocl-icd-opencl-dev libclblast-dev)
 arm64_packages=(libprotobuf-c-dev check libsubunit-dev) # each has a static library
 
@@ -64,6 +65,8 @@ is_present() {
     libprotobuf-c-dev) pkg-config --exists libprotobuf-c ;;
     protobuf-c-compiler) command -v protoc-c ;;
     uthash-dev) has_header uthash.h ;;
+    libmicrohttpd-dev) pkg-config --exists libmicrohttpd ;;
+    libjansson-dev) pkg-config --exists jansson ;;
     check) pkg-config --exists check ;;
     libclang-rt-dev) echo 'int main(void) { return 0; }' | clang -fsanitize=address -x c - -o /dev/null ;;
     gcc-aarch64-linux-gnu) command -v aarch64-linux-gnu-gcc ;;

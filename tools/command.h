@@ -23,5 +23,6 @@ extern const command tune_command;
 extern const command verify_command;
 extern const command backends_command;
 extern const command check_backend_command;
+extern const command serve_command;
 
 #endif

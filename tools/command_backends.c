@@ -71,7 +71,7 @@ static void write_costs(json *out, nt_context *ctx, const char *backend)
     json_begin_object(out, "costs");
     for (const figure *f = stated.items; f < stated.items + N_FIGURES; f++) {
         if (f->value > 0)
-            json_real(out, f->key, f->value, FIGURE_DIGITS);
+            json_float(out, f->key, f->value, FIGURE_DIGITS);
     }
     json_end_object(out);
 }
@@ -97,8 +97,8 @@ static void print_backend(nt_context *ctx, const nt_backend_info *backend)
 static void write_backend(json *out, nt_context *ctx, const nt_backend_info *backend)
 {
     json_begin_object(out, NULL);
-    json_string(out, "name", backend->name);
-    json_string(out, "plugin", backend->plugin);
+    json_text(out, "name", backend->name);
+    json_text(out, "plugin", backend->plugin);
     json_count(out, "core_version", backend->core_version);
     write_costs(out, ctx, backend->name);
     json_begin_array(out, "options");
@@ -106,11 +106,11 @@ static void write_backend(json *out, nt_context *ctx, const nt_backend_info *bac
     for (size_t i = 0; (option = nt_backend_option_at(ctx, backend->name, i)); i++) {
         char value[NT_OPTION_VALUE_SIZE];
         json_begin_object(out, NULL);
-        json_string(out, "key", option->key);
-        json_string(out, "values", option->values);
-        json_string(out, "default", option->default_value);
-        json_string(out, "value", read_value(ctx, backend->name, option->key, value) ? value : NULL);
-        json_string(out, "help", option->help);
+        json_text(out, "key", option->key);
+        json_text(out, "values", option->values);
+        json_text(out, "default", option->default_value);
+        json_text(out, "value", read_value(ctx, backend->name, option->key, value) ? value : NULL);
+        json_text(out, "help", option->help);
         json_end_object(out);
     }
     json_end_array(out);

@@ -52,10 +52,10 @@ static void end_op_as_json(progress *p)
     json_begin_array(&p->out, "types");
     for (nt_dtype dtype = NT_FLOAT32; dtype <= NT_INT2; dtype++) {
         if (p->types_taken >> dtype & 1)
-            json_string(&p->out, NULL, nt_dtype_name(dtype));
+            json_text(&p->out, NULL, nt_dtype_name(dtype));
     }
     json_end_array(&p->out);
-    json_string(&p->out, "refusal", p->of_op.unsupported > 0 ? text_get(&p->refusal) : NULL);
+    json_text(&p->out, "refusal", p->of_op.unsupported > 0 ? text_get(&p->refusal) : NULL);
     json_end_object(&p->out);
 }
 
@@ -107,13 +107,13 @@ static void begin_op(progress *p, const char *name)
     text_add(&p->op, "%s", name);
     if (p->wants_json && !p->has_begun) {
         p->out = json_start();
-        json_string(&p->out, "backend", p->backend);
+        json_text(&p->out, "backend", p->backend);
         json_begin_array(&p->out, "ops");
     }
     p->has_begun = true;
     if (p->wants_json) {
         json_begin_object(&p->out, NULL);
-        json_string(&p->out, "op", name);
+        json_text(&p->out, "op", name);
         json_begin_array(&p->out, "failures");
     }
 }
@@ -122,8 +122,8 @@ static void show_failure(progress *p, const nt_check_result *result)
 {
     if (p->wants_json) {
         json_begin_object(&p->out, NULL);
-        json_string(&p->out, "net", result->net);
-        json_string(&p->out, "detail", result->detail);
+        json_text(&p->out, "net", result->net);
+        json_text(&p->out, "detail", result->detail);
         json_end_object(&p->out);
     } else if (p->of_op.failed <= FAILURES_SHOWN_PER_OP) {
         print_line("     %s", result->net);
@@ -155,7 +155,7 @@ static void print_totals(progress *p, bool has_passed)
     if (p->wants_json) {
         json_end_array(&p->out);
         put_counts(&p->out, p->total);
-        json_string(&p->out, "result", has_passed ? "passed" : "failed");
+        json_text(&p->out, "result", has_passed ? "passed" : "failed");
         json_finish(&p->out);
         return;
     }

@@ -221,7 +221,7 @@ static void json_opsets(json *out, const nt_net *net)
     json_begin_array(out, "opsets");
     for (size_t i = 0; nt_net_opset_at(net, i); i++) {
         json_begin_object(out, NULL);
-        json_string(out, "domain", domain_name(nt_net_opset_at(net, i)));
+        json_text(out, "domain", domain_name(nt_net_opset_at(net, i)));
         json_int(out, "version", nt_net_opset_at(net, i)->version);
         json_end_object(out);
     }
@@ -253,21 +253,21 @@ static void json_ports(json *out, const job *j, const contents *c)
 static void json_partition(json *out, const nt_net_op *op)
 {
     json_begin_object(out, NULL);
-    json_string(out, "backend", op->backend);
+    json_text(out, "backend", op->backend);
     json_begin_array(out, "ops");
     for (size_t i = 0; i < op->n_body; i++)
         json_int(out, NULL, op->body[i]->net_pos);
     json_end_array(out);
-    json_strings(out, "inputs", op->inputs, op->n_inputs);
-    json_strings(out, "outputs", op->outputs, op->n_outputs);
+    json_texts(out, "inputs", op->inputs, op->n_inputs);
+    json_texts(out, "outputs", op->outputs, op->n_outputs);
     json_end_object(out);
 }
 
 static void print_contents_as_json(const job *j, const contents *c)
 {
     json out = json_start();
-    json_string(&out, "format", nt_net_format(j->net) == NT_FORMAT_ONNX ? "onnx" : "caffe2");
-    json_string(&out, "name", nt_net_name(j->net));
+    json_text(&out, "format", nt_net_format(j->net) == NT_FORMAT_ONNX ? "onnx" : "caffe2");
+    json_text(&out, "name", nt_net_name(j->net));
     json_opsets(&out, j->net);
     json_ports(&out, j, c);
 

@@ -92,7 +92,7 @@ static void print_outputs_as_json(const job *j, const output_set *outputs, const
         json_summary_members(&out, outputs->bindings[i].tensor);
         if (to->folder) {
             text path = output_path(to, i);
-            json_string(&out, "file", text_get(&path));
+            json_text(&out, "file", text_get(&path));
             text_free(&path);
         }
         json_end_object(&out);

@@ -232,13 +232,13 @@ static outcome print_cut_as_json(const job *j, const char *saved_path, const cha
     nt_report_free_text(j->report, report);
     json_milliseconds(&out, "transform_ms", j->transform_ms);
     if (arguments_have(j->args, FLAG_DOT))
-        json_string(&out, "dot_file", arguments_get(j->args, FLAG_DOT));
+        json_text(&out, "dot_file", arguments_get(j->args, FLAG_DOT));
     if (saved_path)
-        json_string(&out, "file", saved_path);
+        json_text(&out, "file", saved_path);
     if (arguments_have(j->args, FLAG_EXPORT_ONNX))
-        json_string(&out, "onnx_file", arguments_get(j->args, FLAG_EXPORT_ONNX));
+        json_text(&out, "onnx_file", arguments_get(j->args, FLAG_EXPORT_ONNX));
     if (*cache_dir)
-        json_string(&out, "cache_dir", cache_dir);
+        json_text(&out, "cache_dir", cache_dir);
     json_finish(&out);
     return OUTCOME_DONE;
 }

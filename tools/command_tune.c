@@ -276,26 +276,26 @@ static void write_trial(json *out, const trial_record *record)
                                          [TUNE_EVERYTHING] = "everything" };
     const tune_trial *trial = &record->trial;
     json_begin_object(out, NULL);
-    json_string(out, "kind", moves[trial->move]);
-    json_string(out, "what", text_get(&record->label));
+    json_text(out, "kind", moves[trial->move]);
+    json_text(out, "what", text_get(&record->label));
     if (trial->is_runnable) {
         json_milliseconds(out, "backend_ms", trial->backend_ms);
         json_milliseconds(out, "host_ms", trial->host_ms);
     }
-    json_string(out, "goes_to", trial->goes_to_host ? "host" : "backend");
+    json_text(out, "goes_to", trial->goes_to_host ? "host" : "backend");
     json_end_object(out);
 }
 
 static void print_result_as_json(const tuner *t, const tune_result *result, const text *block)
 {
     json out = json_start();
-    json_string(&out, "block", text_get(block));
+    json_text(&out, "block", text_get(block));
     if (result->host_ms >= 0)
         json_milliseconds(&out, "cpu_ms", result->host_ms);
     json_milliseconds(&out, "untuned_ms", result->offloaded_ms);
     json_milliseconds(&out, "tuned_ms", result->tuned_ms);
     json_count(&out, "partitions", result->n_partitions);
-    json_string(&out, "search", result->is_cut_short ? "out of time" : "complete");
+    json_text(&out, "search", result->is_cut_short ? "out of time" : "complete");
     json_begin_array(&out, "comparisons");
     for (const trial_record *record = t->trials; record; record = record->next)
         write_trial(&out, record);

@@ -7,6 +7,8 @@
 #include "progress.h"
 #include "text.h"
 
+static _Thread_local char complaint[1024];
+
 static bool is_control(const unsigned char *character)
 {
     bool is_c1 = character[0] == 0xC2 && character[1] < 0xA0;
@@ -55,6 +57,14 @@ void complain(const char *format, ...)
     va_start(arguments, format);
     write_line(stderr, "nettransform: ", format, arguments);
     va_end(arguments);
+    va_start(arguments, format);
+    vsnprintf(complaint, sizeof complaint, format, arguments);
+    va_end(arguments);
+}
+
+const char *last_complaint(void)
+{
+    return complaint;
 }
 
 outcome check(nt_status status)

@@ -20,6 +20,9 @@ void print_gap(void);
 /* "nettransform: ..." to standard error. */
 void complain(const char *format, ...) NT_PRINTF(1, 2);
 
+/* That of the calling thread, perhaps cut short. */
+const char *last_complaint(void);
+
 /* Complains with the library's message if a call into it failed. */
 outcome check(nt_status status);
 

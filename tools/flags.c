@@ -72,6 +72,50 @@ const flag flags[FLAG_COUNT] = {
         .name = "--budget", .value = "SECONDS", .group = GROUP_TUNING,
         .help = "After this long, try nothing more but cpu alone. Default: 60.",
     },
+    [FLAG_NAME] = {
+        .name = "--name", .value = "NAME", .group = GROUP_SERVE,
+        .help = "The model's name in URLs. Default: that of its file, without the suffix.",
+    },
+    [FLAG_HOST] = {
+        .name = "--host", .value = "ADDRESS", .group = GROUP_SERVE,
+        .help = "Where to listen. Default: 127.0.0.1. The server has no TLS and no authentication.",
+    },
+    [FLAG_PORT] = {
+        .name = "--port", .value = "N", .group = GROUP_SERVE,
+        .help = "The port; 0 takes a free one. Default: 8000.",
+    },
+    [FLAG_BATCH_ROWS] = {
+        .name = "--batch-rows", .value = "N", .group = GROUP_SERVE,
+        .help = "Join requests into runs of up to this many rows; 1 turns that off. Default: 64.",
+    },
+    [FLAG_BATCH_WAIT] = {
+        .name = "--batch-wait", .value = "MICROSECONDS", .group = GROUP_SERVE,
+        .help = "How long a request may wait for others, though a runner is free. Default: 0.",
+    },
+    [FLAG_RUNNERS] = {
+        .name = "--runners", .value = "N", .group = GROUP_SERVE,
+        .help = "How many runs of each model may be in progress at once. Default: 1.",
+    },
+    [FLAG_MAX_QUEUE] = {
+        .name = "--max-queue", .value = "N", .group = GROUP_SERVE,
+        .help = "How many requests may wait for each model; more get 503. Default: 256.",
+    },
+    [FLAG_MAX_BODY] = {
+        .name = "--max-body", .value = "BYTES", .group = GROUP_SERVE,
+        .help = "The largest request; a larger one gets 413. Default: 67108864.",
+    },
+    [FLAG_MAX_CONNECTIONS] = {
+        .name = "--max-connections", .value = "N", .group = GROUP_SERVE,
+        .help = "How many clients may be connected. Default: 512.",
+    },
+    [FLAG_REQUEST_TIMEOUT] = {
+        .name = "--request-timeout", .value = "MS", .group = GROUP_SERVE,
+        .help = "The longest that a request may wait and run before it gets 503. Default: 30000.",
+    },
+    [FLAG_IO_TIMEOUT] = {
+        .name = "--io-timeout", .value = "MS", .group = GROUP_SERVE,
+        .help = "The longest that a client may idle, send a request or read a response. Default: 60000.",
+    },
     [FLAG_SHAPE] = {
         .name = "--shape", .value = "NAME:D0,D1[,TYPE]", .group = GROUP_CUT,
         .help = "A shape hint for an input, such as ids:batch,128,int64. A dim is a number, a symbol or '?'. "

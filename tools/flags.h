@@ -2,7 +2,7 @@
 #ifndef NT_TOOLS_FLAGS_H
 #define NT_TOOLS_FLAGS_H
 
-#include <stdbool.h>
+#include <nettransform/nettransform.h>
 
 #include "console.h"
 
@@ -16,6 +16,7 @@ typedef enum flag_group {
     GROUP_TIMING = 1 << 5,
     GROUP_GENERAL = 1 << 6,
     GROUP_BACKEND = 1 << 7,
+    GROUP_SERVE = 1 << 8,
     GROUP_TUNING = 1 << 9,
     GROUP_VERIFY = 1 << 11,
     GROUP_CHECK = 1 << 12 /* the word that is no flag counts as --backend */
@@ -39,6 +40,17 @@ typedef enum flag_id {
     FLAG_TRACE,
     FLAG_ROUNDS,
     FLAG_BUDGET,
+    FLAG_NAME,
+    FLAG_HOST,
+    FLAG_PORT,
+    FLAG_BATCH_ROWS,
+    FLAG_BATCH_WAIT,
+    FLAG_RUNNERS,
+    FLAG_MAX_QUEUE,
+    FLAG_MAX_BODY,
+    FLAG_MAX_CONNECTIONS,
+    FLAG_REQUEST_TIMEOUT,
+    FLAG_IO_TIMEOUT,
     FLAG_SHAPE,
     FLAG_SHAPE_HINTS,
     FLAG_SHAPE_HINTS_FILE,

@@ -15,6 +15,7 @@ static const struct {
 } sections[] = {
     { GROUP_MODEL | GROUP_INPUTS | GROUP_SAVE | GROUP_OUTPUTS, "Files" },
     { GROUP_TIMING | GROUP_TUNING, "Timing" },
+    { GROUP_SERVE, "Serving" },
     { GROUP_CUT | GROUP_BACKEND, "Shapes, the cut and backends" },
     { GROUP_CHECK | GROUP_VERIFY, "Comparing with the reference kernels" },
     { GROUP_GENERAL, "General" },

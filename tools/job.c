@@ -15,6 +15,13 @@ double now_ms(void)
     return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
 }
 
+struct timespec moment_at(double ms)
+{
+    time_t seconds = (time_t)(ms / 1e3);
+    long nanoseconds = (long)((ms - (double)seconds * 1e3) * 1e6);
+    return (struct timespec){ seconds, nanoseconds > 0 ? nanoseconds % 1000000000 : 0 };
+}
+
 static void log_warning(void *user, nt_log_level level, const char *message)
 {
     job *j = user;
@@ -34,6 +41,12 @@ static outcome check_value(const argument *given, nt_status status)
     return reject_value(given, nt_last_error());
 }
 
+static nt_status set_option(const job *j, const char *key, const char *value)
+{
+    return j->shares_context ? nt_options_set(j->options, key, value)
+                             : nt_context_set_option(j->ctx, key, value);
+}
+
 static outcome apply_option(job *j, const argument *given)
 {
     const char *equals = strchr(given->value, '=');
@@ -42,7 +55,7 @@ static outcome apply_option(job *j, const argument *given)
 
     text key = { 0 };
     text_add(&key, "%.*s", (int)(equals - given->value), given->value);
-    nt_status status = nt_context_set_option(j->ctx, text_get(&key), equals + 1);
+    nt_status status = set_option(j, text_get(&key), equals + 1);
     text_free(&key);
     return check_value(given, status);
 }
@@ -74,7 +87,7 @@ static outcome apply_flag(job *j, const argument *given)
 {
     const char *option = flags[given->id].option;
     if (option)
-        return check_value(given, nt_context_set_option(j->ctx, option, given->value));
+        return check_value(given, set_option(j, option, given->value));
 
     switch (given->id) {
     case FLAG_OPTION:
@@ -100,13 +113,9 @@ static outcome apply_flag(job *j, const argument *given)
     }
 }
 
-outcome job_start(job *j, const arguments *args)
+static outcome set_up(job *j)
 {
-    *j = (job){ .args = args, .warnings_lock = PTHREAD_MUTEX_INITIALIZER };
-    nt_context_config config = { .struct_size = sizeof config, .log = log_warning, .log_user = j };
-    nt_status status = nt_context_create(&config, &j->ctx);
-    if (status == NT_OK)
-        status = nt_workspace_create(j->ctx, &j->ws);
+    nt_status status = nt_workspace_create(j->ctx, &j->ws);
     if (status == NT_OK)
         status = nt_shape_hints_create(j->ctx, &j->hints);
     if (status == NT_OK)
@@ -115,21 +124,38 @@ outcome job_start(job *j, const arguments *args)
         status = nt_options_create(j->ctx, &j->options);
     if (status == NT_OK)
         status = nt_options_set_progress(j->options, progress_show, NULL);
-    if (status == NT_OK)
-        status = nt_cancel_create(j->ctx, &j->cancel);
-    progress_cancel_runs(j->cancel);
 
     outcome result = check(status);
     if (result == OUTCOME_DONE)
         result = backend_flags_apply(j);
-    for (size_t i = 0; i < args->count && result == OUTCOME_DONE; i++)
-        result = apply_flag(j, &args->items[i]);
+    for (size_t i = 0; i < j->args->count && result == OUTCOME_DONE; i++)
+        result = apply_flag(j, &j->args->items[i]);
     return result;
+}
+
+outcome job_start(job *j, const arguments *args)
+{
+    *j = (job){ .args = args, .warnings_lock = PTHREAD_MUTEX_INITIALIZER };
+    nt_context_config config = { .struct_size = sizeof config, .log = log_warning, .log_user = j };
+    nt_status status = nt_context_create(&config, &j->ctx);
+    if (status == NT_OK)
+        status = nt_cancel_create(j->ctx, &j->cancel);
+    progress_cancel_runs(j->cancel);
+    return status == NT_OK ? set_up(j) : check(status);
+}
+
+outcome job_start_within(job *j, const arguments *args, const job *outer)
+{
+    *j = (job){
+        .args = args, .ctx = outer->ctx, .shares_context = true, .warnings_lock = PTHREAD_MUTEX_INITIALIZER
+    };
+    return set_up(j);
 }
 
 void job_end(job *j)
 {
-    progress_cancel_runs(NULL);
+    if (!j->shares_context)
+        progress_cancel_runs(NULL);
     nt_cancel_release(j->cancel);
     nt_options_release(j->options);
     nt_predictor_release(j->predictor);
@@ -138,7 +164,8 @@ void job_end(job *j)
     nt_blocklist_release(j->blocklist);
     nt_shape_hints_release(j->hints);
     nt_workspace_release(j->ws);
-    nt_context_release(j->ctx);
+    if (!j->shares_context)
+        nt_context_release(j->ctx);
     tally_free(&j->warnings);
 }
 
@@ -184,7 +211,7 @@ void job_json_warnings(const job *j, json *out)
 {
     json_begin_array(out, "warnings");
     for (const tally_entry *entry = tally_first(&j->warnings); entry; entry = tally_next(entry))
-        json_string(out, NULL, entry->key);
+        json_text(out, NULL, entry->key);
     json_end_array(out);
 }
 

@@ -13,6 +13,7 @@
 typedef struct job {
     const arguments *args;
     nt_context *ctx;
+    bool shares_context;
     nt_workspace *ws;
     nt_shape_hints *hints;
     nt_blocklist *blocklist;
@@ -33,6 +34,9 @@ typedef struct job {
 
 /* Makes the context, and applies the flags that need no net. Call job_end whatever the outcome. */
 outcome job_start(job *j, const arguments *args);
+
+/* The same in the context of another job, whose options its own override. Ctrl-C doesn't stop its runs. */
+outcome job_start_within(job *j, const arguments *args, const job *outer);
 void job_end(job *j);
 
 outcome job_load(job *j);
@@ -53,7 +57,8 @@ bool job_lacks_init_net(const job *j);
 /* Visits the ops of the net, and in place of an Onnxifi op those that it holds. */
 void job_each_op(const job *j, void (*visit)(void *user, const nt_net_op *op), void *user);
 
-/* A monotonic clock. */
+/* CLOCK_MONOTONIC, and a time of it to wait until. */
 double now_ms(void);
+struct timespec moment_at(double ms);
 
 #endif

@@ -106,7 +106,7 @@ void json_finish(json *j)
     putc('\n', j->stream);
 }
 
-void json_string(json *j, const char *key, const char *value)
+void json_text(json *j, const char *key, const char *value)
 {
     begin_value(j, key);
     if (value)
@@ -121,11 +121,11 @@ void json_bytes(json *j, const char *key, nt_string value)
     write_bytes(j, value.data, value.size);
 }
 
-void json_strings(json *j, const char *key, const char *const *values, size_t count)
+void json_texts(json *j, const char *key, const char *const *values, size_t count)
 {
     json_begin_array(j, key);
     for (size_t i = 0; i < count; i++)
-        json_string(j, NULL, values[i]);
+        json_text(j, NULL, values[i]);
     json_end_array(j);
 }
 
@@ -155,12 +155,12 @@ void json_count(json *j, const char *key, uint64_t value)
     fprintf(j->stream, "%" PRIu64, value);
 }
 
-void json_real(json *j, const char *key, double value, int digits)
+void json_float(json *j, const char *key, double value, int digits)
 {
     if (isnan(value)) {
-        json_string(j, key, "NaN");
+        json_text(j, key, "NaN");
     } else if (isinf(value)) {
-        json_string(j, key, value > 0 ? "Infinity" : "-Infinity");
+        json_text(j, key, value > 0 ? "Infinity" : "-Infinity");
     } else {
         begin_value(j, key);
         fprintf(j->stream, "%.*g", digits, value);
@@ -178,7 +178,7 @@ static void json_quantization(json *j, const nt_quantization *q)
     json_begin_object(j, "quantization");
     json_begin_array(j, "scales");
     for (size_t i = 0; i < q->count; i++)
-        json_real(j, NULL, q->scales[i], FLT_DECIMAL_DIG);
+        json_float(j, NULL, q->scales[i], FLT_DECIMAL_DIG);
     json_end_array(j);
     json_begin_array(j, "zero_points");
     for (size_t i = 0; i < q->count; i++)
@@ -192,8 +192,8 @@ static void json_quantization(json *j, const nt_quantization *q)
 void json_port_members(json *j, const nt_port *port)
 {
     if (port->name)
-        json_string(j, "name", port->name);
-    json_string(j, "type", port->dtype == NT_UNDEFINED ? NULL : nt_dtype_name(port->dtype));
+        json_text(j, "name", port->name);
+    json_text(j, "type", port->dtype == NT_UNDEFINED ? NULL : nt_dtype_name(port->dtype));
     if (port->quantization)
         json_quantization(j, port->quantization);
     if (port->item) {
@@ -202,14 +202,14 @@ void json_port_members(json *j, const nt_port *port)
         json_end_object(j);
     }
     if (port->rank == NT_UNKNOWN) {
-        json_string(j, "shape", NULL);
+        json_text(j, "shape", NULL);
         return;
     }
 
     json_begin_array(j, "shape");
     for (int axis = 0; axis < port->rank; axis++) {
         if (port->dims[axis] == NT_UNKNOWN)
-            json_string(j, NULL, port_symbol(port, axis));
+            json_text(j, NULL, port_symbol(port, axis));
         else
             json_int(j, NULL, port->dims[axis]);
     }

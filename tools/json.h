@@ -24,9 +24,9 @@ void json_begin_array(json *j, const char *key);
 void json_end_array(json *j);
 
 /* NULL becomes null, and each byte that is not valid UTF-8 becomes U+FFFD. */
-void json_string(json *j, const char *key, const char *value);
+void json_text(json *j, const char *key, const char *value);
 void json_bytes(json *j, const char *key, nt_string value);
-void json_strings(json *j, const char *key, const char *const *values, size_t count);
+void json_texts(json *j, const char *key, const char *const *values, size_t count);
 
 void json_bool(json *j, const char *key, bool value);
 void json_int(json *j, const char *key, int64_t value);
@@ -34,7 +34,7 @@ void json_ints(json *j, const char *key, const int64_t *values, size_t count);
 void json_count(json *j, const char *key, uint64_t value);
 
 /* JSON has no numbers that aren't finite, so those are the strings "NaN", "Infinity" and "-Infinity". */
-void json_real(json *j, const char *key, double value, int digits);
+void json_float(json *j, const char *key, double value, int digits);
 void json_milliseconds(json *j, const char *key, double value);
 
 /* The members "name", "type", "shape" and any "quantization" or "item", in the object that is open. */

@@ -5,7 +5,7 @@
 
 static const command *const commands[] = {
     &inspect_command, &transform_command, &run_command,           &bench_command, &tune_command,
-    &verify_command,  &backends_command,  &check_backend_command, NULL,
+    &verify_command,  &backends_command,  &check_backend_command, &serve_command, NULL,
 };
 
 static const command *find_command(const char *name)

@@ -4,7 +4,7 @@ foreach _ : get_option('bindir').split('/')
   library_from_command = library_from_command / '..'
 endforeach
 
-# All but main(), which the programs in bench/ replace.
+# All but main() and the server, for the programs in bench/ to share.
 command_parts = static_library(
   'command_parts',
   files(
@@ -50,10 +50,11 @@ command_parts_dep = declare_dependency(
   dependencies: [nettransform_dep, m_dep, uthash_dep],
 )
 
+subdir('serve')
 nettransform_command = executable(
   'nettransform',
-  'main.c',
-  dependencies: command_parts_dep,
+  ['command_serve.c', 'main.c', server_sources],
+  dependencies: [command_parts_dep, server_deps],
   install: true,
   install_rpath: library_from_command / get_option('libdir'),
 )

@@ -12,13 +12,13 @@ enum {
 static void json_time(json *out, const profile_view *view, double ms)
 {
     json_milliseconds(out, "ms", ms);
-    json_real(out, "share", view->run_ms > 0 ? ms / view->run_ms : 0, FLT_DIG);
+    json_float(out, "share", view->run_ms > 0 ? ms / view->run_ms : 0, FLT_DIG);
 }
 
 static void json_work(json *out, double flops, double ms)
 {
-    json_real(out, "flops", flops, DBL_DIG);
-    json_real(out, "gflops", gflops_of(flops, ms), FLT_DIG);
+    json_float(out, "flops", flops, DBL_DIG);
+    json_float(out, "gflops", gflops_of(flops, ms), FLT_DIG);
 }
 
 static void json_totals(json *out, const char *key, const profile_view *view, const step_totals *totals)
@@ -26,9 +26,9 @@ static void json_totals(json *out, const char *key, const profile_view *view, co
     json_begin_array(out, key);
     for (const step_total *total = totals->items; total < totals->items + totals->count; total++) {
         json_begin_object(out, NULL);
-        json_string(out, total->backend ? "kernel" : "type", total->name);
+        json_text(out, total->backend ? "kernel" : "type", total->name);
         if (total->backend)
-            json_string(out, "backend", total->backend);
+            json_text(out, "backend", total->backend);
         json_count(out, "steps", total->steps);
         json_time(out, view, total->ms);
         json_work(out, total->flops, total->ms);
@@ -40,7 +40,7 @@ static void json_totals(json *out, const char *key, const profile_view *view, co
 static void json_tensor(json *out, const char *key, const nt_port *port)
 {
     if (!port) {
-        json_string(out, key, NULL);
+        json_text(out, key, NULL);
         return;
     }
     json_begin_object(out, key);
@@ -51,17 +51,17 @@ static void json_tensor(json *out, const char *key, const nt_port *port)
 static void json_step_members(json *out, const profile_row *row)
 {
     const nt_profile_entry *step = row->entry;
-    json_string(out, "kernel", step->kernel);
+    json_text(out, "kernel", step->kernel);
     json_begin_array(out, "ops");
     for (const nt_profile_op *op = step->ops; op < step->ops + step->n_ops; op++) {
         json_begin_object(out, NULL);
         json_int(out, "net_pos", op->net_pos);
-        json_string(out, "type", op->type);
-        json_string(out, "name", op->name);
+        json_text(out, "type", op->type);
+        json_text(out, "name", op->name);
         json_end_object(out);
     }
     json_end_array(out);
-    json_strings(out, "nodes", step->nodes, step->n_nodes);
+    json_texts(out, "nodes", step->nodes, step->n_nodes);
     json_begin_array(out, "inputs");
     for (size_t i = 0; i < step->n_inputs; i++)
         json_tensor(out, NULL, step->inputs[i]);
@@ -90,9 +90,9 @@ static void json_rows(json *out, const char *key, const profile_view *view,
         json_begin_object(out, NULL);
         json_count(out, "id", row->id);
         json_int(out, "parent", row->entry->parent);
-        json_string(out, "kind", profile_kind_name(row->entry->kind));
-        json_string(out, "backend", row->entry->backend);
-        json_real(out, "calls", row->calls, DBL_DIG);
+        json_text(out, "kind", profile_kind_name(row->entry->kind));
+        json_text(out, "backend", row->entry->backend);
+        json_float(out, "calls", row->calls, DBL_DIG);
         json_time(out, view, row->ms);
         json_milliseconds(out, "min_call_ms", (double)row->entry->min_ns / 1e6);
         if (row_is_step(row))
@@ -129,7 +129,7 @@ static void json_brief(json *out, const char *key, const char *value)
         size--; /* back to the start of a character */
     char brief[MOST_TRACED_BYTES + 1] = { 0 };
     memcpy(brief, value, size);
-    json_string(out, key, brief);
+    json_text(out, key, brief);
 }
 
 static void json_event_arguments(json *out, const nt_profile_entry *entry)
@@ -156,10 +156,10 @@ static void json_event(json *out, const profile_view *view, const nt_profile_spa
     text_add_row_title(&title, row);
     json_begin_object(out, NULL);
     json_brief(out, "name", text_get(&title));
-    json_string(out, "cat", profile_kind_name(row->entry->kind));
-    json_string(out, "ph", "X");
-    json_real(out, "ts", (double)start_ns / 1e3, DBL_DIG);
-    json_real(out, "dur", (double)span->duration_ns / 1e3, DBL_DIG);
+    json_text(out, "cat", profile_kind_name(row->entry->kind));
+    json_text(out, "ph", "X");
+    json_float(out, "ts", (double)start_ns / 1e3, DBL_DIG);
+    json_float(out, "dur", (double)span->duration_ns / 1e3, DBL_DIG);
     json_int(out, "pid", 1);
     json_int(out, "tid", 1);
     json_event_arguments(out, row->entry);

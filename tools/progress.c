@@ -115,6 +115,12 @@ void progress_clear(void)
         next_draw_ms = now_ms() + QUIET_MS;
 }
 
+void progress_hide(void)
+{
+    erase();
+    has_terminal = false;
+}
+
 void progress_cancel_runs(nt_cancel *cancel)
 {
     run_cancel = cancel;

@@ -18,6 +18,9 @@ bool progress_show(void *user, const char *phase, uint64_t done, uint64_t total)
 /* Takes the bar off the screen. Whatever prints calls this first. */
 void progress_clear(void);
 
+/* No bar is drawn from now on, and any thread may print. */
+void progress_hide(void);
+
 /* Ctrl-C requests `cancel`, until this is called with NULL. */
 void progress_cancel_runs(nt_cancel *cancel);
 

@@ -210,7 +210,7 @@ static void json_number(json *out, const char *key, number value, int digits)
     else if (value.kind == NUMBER_UNSIGNED)
         json_count(out, key, value.natural);
     else
-        json_real(out, key, value.real, digits);
+        json_float(out, key, value.real, digits);
 }
 
 static void json_first_strings(json *out, const nt_view *view)
@@ -253,7 +253,7 @@ void json_summary_members(json *out, const nt_tensor *tensor)
     if (s.n_numbers > 0) {
         json_number(out, "min", s.least, digits);
         json_number(out, "max", s.greatest, digits);
-        json_real(out, "mean", s.mean, digits);
+        json_float(out, "mean", s.mean, digits);
     }
     json_count(out, "nans", s.n_nans);
 }

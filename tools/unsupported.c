@@ -82,13 +82,13 @@ void json_unsupported(json *out, const unsupported_ops *u)
     for (const tally_entry *entry = tally_first(&u->groups); entry; entry = tally_next(entry)) {
         const group *g = entry->item;
         json_begin_object(out, NULL);
-        json_string(out, "type", text_get(&g->type));
+        json_text(out, "type", text_get(&g->type));
         json_count(out, "count", entry->count);
-        json_string(out, "reason", text_get(&g->reason));
-        json_string(out, "first_name", text_get(&g->first_name));
+        json_text(out, "reason", text_get(&g->reason));
+        json_text(out, "first_name", text_get(&g->first_name));
         json_end_object(out);
     }
     json_end_array(out);
     if (u->fault.size > 0)
-        json_string(out, "fault", text_get(&u->fault));
+        json_text(out, "fault", text_get(&u->fault));
 }

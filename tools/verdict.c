@@ -220,18 +220,18 @@ void print_verdict(const job *j, const input_set *inputs, const nt_verify_config
 
 static void json_text_or_null(json *out, const char *key, const char *value)
 {
-    json_string(out, key, value && *value ? value : NULL);
+    json_text(out, key, value && *value ? value : NULL);
 }
 
 static void json_difference(json *out, const char *key, const nt_difference *d)
 {
     json_begin_object(out, key);
-    json_string(out, "name", d->name);
+    json_text(out, "name", d->name);
     json_count(out, "count", d->count);
     json_count(out, "mismatched", d->mismatched);
-    json_real(out, "max_absolute", d->max_absolute, ERROR_DIGITS);
+    json_float(out, "max_absolute", d->max_absolute, ERROR_DIGITS);
     json_text_or_null(out, "max_absolute_at", d->max_absolute_at);
-    json_real(out, "max_relative", d->max_relative, ERROR_DIGITS);
+    json_float(out, "max_relative", d->max_relative, ERROR_DIGITS);
     json_text_or_null(out, "max_relative_at", d->max_relative_at);
     json_text_or_null(out, "detail", d->detail);
     json_end_object(out);
@@ -251,9 +251,9 @@ static void json_ops(json *out, const char *key, const nt_verified_op *const *op
     for (size_t i = 0; i < count; i++) {
         json_begin_object(out, NULL);
         json_int(out, "net_pos", ops[i]->net_pos);
-        json_string(out, "type", ops[i]->type);
-        json_string(out, "name", ops[i]->name);
-        json_string(out, "backend", ops[i]->backend);
+        json_text(out, "type", ops[i]->type);
+        json_text(out, "name", ops[i]->name);
+        json_text(out, "backend", ops[i]->backend);
         json_end_object(out);
     }
     json_end_array(out);
@@ -265,20 +265,20 @@ static void json_fault(json *out, const job *j, const nt_fault *fault)
         [NT_FAULT_ALONE] = "alone", [NT_FAULT_FUSED] = "fused", [NT_FAULT_ACCUMULATED] = "accumulated"
     };
     json_begin_object(out, NULL);
-    json_string(out, "kind", kinds[fault->kind]);
-    json_string(out, "backend", fault->backend);
+    json_text(out, "kind", kinds[fault->kind]);
+    json_text(out, "backend", fault->backend);
     json_ops(out, "ops", fault->ops, fault->n_ops);
     if (fault->difference)
         json_difference(out, "difference", fault->difference);
     else
-        json_string(out, "failure", fault->failure);
+        json_text(out, "failure", fault->failure);
     if (fault->reproducer_error)
-        json_string(out, "reproducer_error", fault->reproducer_error);
+        json_text(out, "reproducer_error", fault->reproducer_error);
     if (fault->reproducer) {
         text line = reproducing_command(j, fault->reproducer);
         json_begin_object(out, "reproducer");
-        json_string(out, "folder", fault->reproducer->folder);
-        json_string(out, "command", text_get(&line));
+        json_text(out, "folder", fault->reproducer->folder);
+        json_text(out, "command", text_get(&line));
         json_bool(out, "reproduces", fault->reproducer->reproduces);
         json_end_object(out);
         text_free(&line);
@@ -289,8 +289,8 @@ static void json_fault(json *out, const job *j, const nt_fault *fault)
 void print_verdict_as_json(const job *j, const input_set *inputs, const nt_verification *found)
 {
     json out = json_start();
-    json_string(&out, "result", found->passed ? "passed" : "failed");
-    json_string(&out, "failure", found->failure);
+    json_text(&out, "result", found->passed ? "passed" : "failed");
+    json_text(&out, "failure", found->failure);
     json_bool(&out, "fails_to_compile", found->fails_to_compile);
     json_count(&out, "offloaded_ops", offloaded_ops(j));
     json_inputs(&out, inputs);

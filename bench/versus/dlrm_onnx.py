@@ -46,20 +46,20 @@ class Builder:
         return self.op("Add", self.op("MatMul", factors, rows), self.sum_rows(biases, ids))
 
 
-def build(has_8_bit_tables: bool) -> onnx.ModelProto:
+def build(has_8_bit_tables: bool, sizes: dlrm.Sizes = dlrm.SMALL) -> onnx.ModelProto:
     b = Builder()
     pool = b.sum_8_bit_rows if has_8_bit_tables else b.sum_rows
-    bottom = b.perceptron("dense", dlrm.BOTTOM)
-    pooled = [pool(dlrm.table(index), f"ids_{index}") for index in range(dlrm.TABLES)]
+    bottom = b.perceptron("dense", sizes.bottom)
+    pooled = [pool(sizes.table(index), f"ids_{index}") for index in range(sizes.tables)]
     stacked = b.op("Concat", b.op("Unsqueeze", bottom, np.array([1])), *pooled, axis=1)
     dots = b.op("Flatten", b.op("MatMul", stacked, b.op("Transpose", stacked, perm=[0, 2, 1])))
-    joined = b.op("Concat", bottom, b.op("Gather", dots, dlrm.PAIRS, axis=1), axis=1)
-    output = helper.make_tensor_value_info(b.perceptron(joined, dlrm.TOP), TensorProto.FLOAT, ["batch", 1])
+    joined = b.op("Concat", bottom, b.op("Gather", dots, sizes.pairs, axis=1), axis=1)
+    output = helper.make_tensor_value_info(b.perceptron(joined, sizes.top), TensorProto.FLOAT, ["batch", 1])
     inputs = [
         helper.make_tensor_value_info(
             name, helper.np_dtype_to_tensor_dtype(value.dtype), ["batch", value.shape[1]]
         )
-        for name, value in dlrm.onnx_inputs(1).items()
+        for name, value in sizes.onnx_inputs(1).items()
     ]
     graph = helper.make_graph(b.nodes, "dlrm", inputs, [output], b.weights)
     return helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 17)])

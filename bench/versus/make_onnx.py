@@ -79,7 +79,7 @@ def write_model(root: Path, name: str) -> None:
 
 def draw_inputs(work: Workload, model: Path) -> dict[str, Array]:
     if work.is_caffe2:
-        return dlrm.onnx_inputs(work.batch)
+        return dlrm.SMALL.onnx_inputs(work.batch)
     if work.model in LIGHT:
         return light.draw_inputs(work.model)
     if work.model == "three-ops":
@@ -99,7 +99,7 @@ def write_case(files: Files) -> None:
         workloads.save_inputs(folder / "onnx", inputs)
         workloads.save_outputs(folder / "expected", onnx_runtime.run(files.onnx, inputs))
         if work.is_caffe2:
-            workloads.save_inputs(folder / "caffe2", dlrm.caffe2_inputs(work.batch))
+            workloads.save_inputs(folder / "caffe2", dlrm.SMALL.caffe2_inputs(work.batch))
         if work.float_model:
             float_model = workloads.onnx_path(files.root, work.float_model)
             workloads.save_outputs(folder / "unquantized", onnx_runtime.run(float_model, inputs))

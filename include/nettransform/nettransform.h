@@ -12,6 +12,7 @@
 #define NETTRANSFORM_H
 
 #include "backend.h"
+#include "batching.h"
 #include "check.h"
 #include "context.h"
 #include "costs.h"

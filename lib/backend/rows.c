@@ -6,12 +6,22 @@
 #include "backend/sizing.h"
 #include "ops/op.h"
 
+/* The operands of an embedding bag. */
+enum {
+    BAG_TABLE,
+    BAG_IDS,
+    BAG_LENGTHS,
+    BAG_WEIGHTS
+};
+
 typedef struct proof {
     const nt_subgraph *graph;
     nt_dim_pool *pool;
     nt_dim symbol;
     int *axes;
     bool *holds_count; /* as the values: it has no rows, but its data may depend on how many there are */
+    bool allows_ragged;
+    int64_t *lengths;
 } proof;
 
 typedef struct search {
@@ -85,6 +95,39 @@ static bool has_fresh_size(const proof *p, const nt_type *type, int skipped_axis
     return false;
 }
 
+static bool is_bag(const nt_node *node)
+{
+    return nt_node_is(node, "SparseLengthsSum") || nt_node_is(node, "SparseLengthsSumRowwise");
+}
+
+/* Whether it is an input that is only ever read as the ids or weights of bags with these lengths. */
+static bool is_divided_by(const nt_value *value, const nt_value *lengths)
+{
+    for (size_t i = 0; i < value->n_readers; i++) {
+        const nt_node *reader = value->readers[i];
+        if (!is_bag(reader) || reader->inputs[BAG_LENGTHS] != lengths || reader->inputs[BAG_TABLE] == value)
+            return false;
+    }
+    return value != lengths && value->input_index != NT_UNKNOWN;
+}
+
+static bool follow_bag(const proof *p, const nt_node *node)
+{
+    const nt_value *lengths = node->inputs[BAG_LENGTHS];
+    if (!p->allows_ragged || lengths->input_index == NT_UNKNOWN || p->axes[lengths->index] != 0 ||
+        p->axes[node->inputs[BAG_TABLE]->index] != NT_UNKNOWN)
+        return false;
+    const nt_value *ragged[] = { node->inputs[BAG_IDS], nt_node_input(node, BAG_WEIGHTS) };
+    for (size_t i = 0; i < 2 && ragged[i]; i++) {
+        bool is_proved = ragged[i]->input_index != NT_UNKNOWN &&
+                         p->lengths[ragged[i]->input_index] == lengths->input_index;
+        if (!is_proved && (ragged[i]->count != NT_UNKNOWN || !is_divided_by(ragged[i], lengths)))
+            return false;
+        p->lengths[ragged[i]->input_index] = lengths->input_index;
+    }
+    return true;
+}
+
 /* The count of rows may only be computed with, or be the shape that rows are given. */
 static bool follow_output(const proof *p, const nt_node *node, const nt_value *output)
 {
@@ -115,47 +158,54 @@ static bool follow_output(const proof *p, const nt_node *node, const nt_value *o
     }
     if (computes_with_count || (reads_count && has_fresh_size(p, type, axis)))
         return false;
+    if (is_bag(node))
+        return follow_bag(p, node);
     return nt_step_keeps_rows_apart(&(nt_row_step){ node, core, p->axes, p->pool, type, axis });
 }
 
-static bool prove(const proof *p, const bool *is_deciding)
+/* NULL if the proof holds. */
+static const nt_value *find_obstacle(const proof *p, const bool *is_deciding)
 {
     const nt_graph *graph = &p->graph->graph;
     for (size_t i = 0; i < graph->n_values; i++)
         p->axes[i] = NT_UNKNOWN;
     for (size_t i = 0; i < graph->n_inputs; i++) {
+        p->lengths[i] = NT_UNKNOWN;
         if (is_deciding[i] || !follow_input(p, graph->inputs[i]))
-            return false;
+            return graph->inputs[i];
     }
     for (size_t n = 0; n < graph->n_nodes; n++) {
         const nt_node *node = graph->nodes[n];
         for (size_t i = 0; i < node->n_outputs; i++) {
             if (node->outputs[i] && !follow_output(p, node, node->outputs[i]))
-                return false;
+                return node->outputs[i];
         }
     }
     for (size_t i = 0; i < graph->n_outputs; i++) {
         if (p->holds_count[graph->outputs[i]->index])
-            return false;
+            return graph->outputs[i];
     }
-    return true;
+    return NULL;
 }
 
 nt_status nt_follow_rows(nt_arena *arena, nt_dim_pool *pool, const nt_subgraph *graph, nt_dim symbol,
-                         const int **axes)
+                         nt_row_proof *result)
 {
-    *axes = NULL;
     proof p = { .graph = graph,
                 .pool = pool,
                 .symbol = symbol,
                 .axes = nt_arena_alloc(arena, graph->graph.n_values, sizeof *p.axes),
-                .holds_count = nt_arena_alloc(arena, graph->graph.n_values, sizeof *p.holds_count) };
+                .holds_count = nt_arena_alloc(arena, graph->graph.n_values, sizeof *p.holds_count),
+                .allows_ragged = result->allows_ragged,
+                .lengths = nt_arena_alloc(arena, graph->graph.n_inputs, sizeof *p.lengths) };
     const bool *is_deciding = nt_find_deciding_values(arena, graph);
-    if (!p.axes || !p.holds_count || !is_deciding)
+    if (!p.axes || !p.holds_count || !p.lengths || !is_deciding)
         return NT_ERR_MEMORY;
-    bool is_proved = nt_dim_symbol_name(symbol) && prove(&p, is_deciding);
+    result->axes = NULL;
+    result->lengths = p.lengths;
+    result->obstacle = nt_dim_symbol_name(symbol) ? find_obstacle(&p, is_deciding) : NULL;
     nt_status status = nt_dim_pool_take_status(pool);
-    if (status == NT_OK && is_proved)
-        *axes = p.axes;
+    if (status == NT_OK && nt_dim_symbol_name(symbol) && !result->obstacle)
+        result->axes = p.axes;
     return status == NT_ERR_MEMORY ? status : NT_OK;
 }

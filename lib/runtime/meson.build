@@ -1,4 +1,5 @@
 core_sources += files(
+  'batching.c',
   'bindings.c',
   'bisect.c',
   'cache.c',

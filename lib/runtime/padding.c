@@ -30,8 +30,9 @@ static bool can_copy_rows(const nt_graph *graph, const int *axes)
 static nt_status try_symbol(nt_arena *arena, nt_dim_pool *pool, const nt_subgraph *graph, size_t input,
                             nt_dim symbol, nt_list *symbols)
 {
-    padded_symbol found = { .input = input, .bound = nt_dim_most(symbol) };
-    NT_TRY(nt_follow_rows(arena, pool, graph, symbol, &found.axes));
+    nt_row_proof proof = { 0 };
+    NT_TRY(nt_follow_rows(arena, pool, graph, symbol, &proof));
+    padded_symbol found = { .axes = proof.axes, .input = input, .bound = nt_dim_most(symbol) };
     if (!found.axes || !can_copy_rows(&graph->graph, found.axes))
         return NT_OK;
     const padded_symbol *kept = nt_arena_copy(arena, &found, 1, sizeof found);

@@ -1,5 +1,6 @@
 test_programs += {
   'async': files('test_async.c'),
+  'batching': files('test_batching.c'),
   'concurrency': files('test_concurrency.c'),
   'containers': files('test_containers.c'),
   'custom_ops': files('test_custom_ops.c'),

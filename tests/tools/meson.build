@@ -68,6 +68,10 @@ command_suites += 'tune'
 programs += slow_plugin
 program_paths += {'SLOW_PLUGIN': slow_plugin.full_path()}
 
+if has_server
+  command_suites += ['serve_protocol', 'serve_load']
+endif
+
 command_suites += 'verify'
 programs += faulty_plugin
 program_paths += {'FAULTY_PLUGIN': faulty_plugin.full_path()}
