@@ -23,7 +23,7 @@ MODELS = {"26 tables, 2.4 M dense weights": dlrm.TERABYTE, "8 tables, 0.3 M dens
 CASES = 1000
 
 
-def write_files(folder: Path, sizes: dlrm.Sizes) -> tuple[Path, Path]:
+def write_files(folder: Path, sizes: dlrm.Sizes, with_ids: bool) -> tuple[Path, Path]:
     """The model, and requests of one row each with ONNX Runtime's answers."""
     path = folder / "dlrm.onnx"
     onnx.save(dlrm_onnx.build(False, sizes), path)
@@ -32,7 +32,7 @@ def write_files(folder: Path, sizes: dlrm.Sizes) -> tuple[Path, Path]:
     cases = [
         Case({name: value[row : row + 1] for name, value in inputs.items()}, [expected[row]]) for row in range(CASES)
     ]
-    return path, served.write_cases(folder / "cases", "dlrm", cases)
+    return path, served.write_cases(folder / "cases", "dlrm", cases, with_ids=with_ids)
 
 
 def ways_to_use_the_cores() -> list[list[Argument]]:
@@ -54,7 +54,7 @@ def print_side(title: str, flags: Sequence[Argument], server: served.Server, tur
 def compare(title: str, sizes: dlrm.Sizes, settings: argparse.Namespace) -> str:
     """Each side is judged by its best way to use the cores. All take turns, so drift reaches them alike."""
     with ExitStack() as stack:
-        path, cases = write_files(Path(stack.enter_context(tempfile.TemporaryDirectory())), sizes)
+        path, cases = write_files(Path(stack.enter_context(tempfile.TemporaryDirectory())), sizes, settings.ids)
         setups = [["--batch-rows", rows, *way] for rows in (1, 64) for way in ways_to_use_the_cores()]
         servers = [stack.enter_context(served.serve(path, *flags)) for flags in setups]
         turns: list[list[dict[str, float]]] = [[] for _ in servers]
@@ -81,6 +81,7 @@ def main() -> None:
     parser.add_argument("--connections", type=int, default=64, metavar="N", help="(64)")
     parser.add_argument("--rounds", type=int, default=7, metavar="N", help="turns that each set-up gets (7)")
     parser.add_argument("--seconds", type=float, default=1, metavar="S", help="the length of a turn (1)")
+    parser.add_argument("--ids", action="store_true", help="give each request an id, so that no header recurs")
     settings = parser.parse_args()
     print(f"{report.cpu_name()}, with {len(os.sched_getaffinity(0))} CPUs for the server and its clients together.")
     report.print_titles("DLRM", "Flags", "Requests/s", "In a run", "Median", "99th percentile")

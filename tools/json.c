@@ -11,12 +11,12 @@
 /* A NUL follows the `size` bytes. */
 static void write_bytes(const json *j, const char *s, size_t size)
 {
-    putc('"', j->stream);
+    putc_unlocked('"', j->stream);
     for (const char *end = s + size; s < end;) {
         size_t length = utf8_length(s);
         unsigned char first = (unsigned char)*s;
         if (length == 0)
-            fputs("\\ufffd", j->stream);
+            fputs_unlocked("\\ufffd", j->stream);
         else if (first == '"' || first == '\\')
             fprintf(j->stream, "\\%c", first);
         else if (first < 0x20 || first == 0x7F)
@@ -24,10 +24,10 @@ static void write_bytes(const json *j, const char *s, size_t size)
         else if (first == 0xC2) /* among these are the C1 controls, which a terminal would obey */
             fprintf(j->stream, "\\u%04x", (unsigned char)s[1]);
         else
-            fwrite(s, 1, length, j->stream);
+            fwrite_unlocked(s, 1, length, j->stream);
         s += length > 0 ? length : 1;
     }
-    putc('"', j->stream);
+    putc_unlocked('"', j->stream);
 }
 
 static void write_string(const json *j, const char *s)
@@ -38,10 +38,10 @@ static void write_string(const json *j, const char *s)
 static void begin_value(json *j, const char *key)
 {
     if (j->needs_comma)
-        fputs(", ", j->stream);
+        fputs_unlocked(", ", j->stream);
     if (key) {
         write_string(j, key);
-        fputs(": ", j->stream);
+        fputs_unlocked(": ", j->stream);
     }
     j->needs_comma = true;
 }
@@ -49,13 +49,13 @@ static void begin_value(json *j, const char *key)
 static void begin_container(json *j, const char *key, char bracket)
 {
     begin_value(j, key);
-    putc(bracket, j->stream);
+    putc_unlocked(bracket, j->stream);
     j->needs_comma = false;
 }
 
 static void end_container(json *j, char bracket)
 {
-    putc(bracket, j->stream);
+    putc_unlocked(bracket, j->stream);
     j->needs_comma = true;
 }
 
@@ -95,7 +95,7 @@ json json_start_on(FILE *stream)
 json json_start_from(const char *object)
 {
     json j = json_start();
-    fwrite(object + strlen("{"), 1, strlen(object) - strlen("{}"), j.stream);
+    fwrite_unlocked(object + strlen("{"), 1, strlen(object) - strlen("{}"), j.stream);
     j.needs_comma = true;
     return j;
 }
@@ -103,7 +103,7 @@ json json_start_from(const char *object)
 void json_finish(json *j)
 {
     json_end_object(j);
-    putc('\n', j->stream);
+    putc_unlocked('\n', j->stream);
 }
 
 void json_text(json *j, const char *key, const char *value)
@@ -112,7 +112,7 @@ void json_text(json *j, const char *key, const char *value)
     if (value)
         write_string(j, value);
     else
-        fputs("null", j->stream);
+        fputs_unlocked("null", j->stream);
 }
 
 void json_bytes(json *j, const char *key, nt_string value)
@@ -132,7 +132,7 @@ void json_texts(json *j, const char *key, const char *const *values, size_t coun
 void json_bool(json *j, const char *key, bool value)
 {
     begin_value(j, key);
-    fputs(value ? "true" : "false", j->stream);
+    fputs_unlocked(value ? "true" : "false", j->stream);
 }
 
 void json_int(json *j, const char *key, int64_t value)

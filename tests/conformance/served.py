@@ -57,7 +57,7 @@ def serve(*arguments: Argument) -> Iterator[Server]:
         raise RuntimeError(f"the server exited with status {process.returncode}")
 
 
-def binary_request(model: str, inputs: Mapping[str, Array]) -> bytes:
+def binary_request(model: str, inputs: Mapping[str, Array], members: Mapping[str, str]) -> bytes:
     """As NVIDIA's client writes one."""
     described = [
         {
@@ -68,17 +68,17 @@ def binary_request(model: str, inputs: Mapping[str, Array]) -> bytes:
         }
         for name, value in inputs.items()
     ]
-    header = json.dumps({"inputs": described, "parameters": {"binary_data_output": True}}, separators=(",", ":")).encode()
+    header = json.dumps({**members, "inputs": described, "parameters": {"binary_data_output": True}}, separators=(",", ":")).encode()
     body = header + b"".join(value.tobytes() for value in inputs.values())
     lines = [f"POST /v2/models/{model}/infer HTTP/1.1", "Host: localhost", f"Content-Length: {len(body)}"]
     return "\r\n".join([*lines, f"Inference-Header-Content-Length: {len(header)}", "", ""]).encode() + body
 
 
-def write_cases(path: Path, model: str, cases: Sequence[Case]) -> Path:
-    fields = [
-        field
-        for case in cases
-        for field in (binary_request(model, case.inputs), b"".join(value.tobytes() for value in case.expected))
-    ]
-    path.write_bytes(b"".join(struct.pack("<Q", len(field)) + field for field in fields))
+def write_cases(path: Path, model: str, cases: Sequence[Case], *, with_ids: bool = False) -> Path:
+    """With ids, no two headers are the same."""
+    with path.open("wb") as file:
+        for index, case in enumerate(cases):
+            request = binary_request(model, case.inputs, {"id": str(index)} if with_ids else {})
+            for field in request, b"".join(value.tobytes() for value in case.expected):
+                file.write(struct.pack("<Q", len(field)) + field)
     return path

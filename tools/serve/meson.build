@@ -9,6 +9,7 @@ if has_server
   server_sources = files(
     'batch.c',
     'connections.c',
+    'document.c',
     'elements.c',
     'http.c',
     'listener.c',

@@ -3,7 +3,12 @@
 
 #include <stdlib.h>
 
+#include "serve/document.h"
 #include "serve/elements.h"
+
+enum {
+    ALIGNMENT = 8 /* suits every type */
+};
 
 typedef struct given_input {
     const char *name;
@@ -105,6 +110,14 @@ static bool make_tensor(request *r, const given_input *input)
     return status == NT_OK || request_fail_with(r, status);
 }
 
+static bool place_tensor(request *r, const given_input *input, size_t size)
+{
+    char *data = r->binary_data + r->binary_size;
+    r->binary_size += (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    nt_status status = nt_tensor_wrap(r->model->ctx, input->dtype, input->rank, input->dims, data, input->tensor);
+    return status == NT_OK || request_fail_with(r, status);
+}
+
 static bool read_binary(request *r, const given_input *input, const json_t *declared, nt_string *rest)
 {
     size_t size = (size_t)json_integer_value(declared);
@@ -120,7 +133,7 @@ static bool read_binary(request *r, const given_input *input, const json_t *decl
         return request_fail(r, HTTP_BAD_REQUEST,
                             "input '%s' has %zu bytes, which doesn't fit its shape and type", input->name,
                             size);
-    if (!make_tensor(r, input))
+    if (has_strings ? !make_tensor(r, input) : !place_tensor(r, input, size))
         return false;
     const char *fault = elements_read_binary(*input->tensor, (nt_string){ rest->data, size });
     *rest = (nt_string){ rest->data + size, rest->size - size };
@@ -188,6 +201,9 @@ static bool read_inputs(request *r, const json_t *inputs, nt_string binary)
 {
     if (!json_is_array(inputs))
         return request_fail(r, HTTP_BAD_REQUEST, "the request must be an object with a list of \"inputs\"");
+    r->binary_data = malloc(binary.size + (r->model->n_inputs + 1) * ALIGNMENT);
+    if (!r->binary_data)
+        return request_fail(r, HTTP_UNAVAILABLE, "the server is out of memory");
     for (size_t i = 0; i < json_array_size(inputs); i++) {
         if (!read_input(r, json_array_get(inputs, i), i, &binary))
             return false;
@@ -260,14 +276,14 @@ request *request_read(const model *m, nt_string json_part, nt_string binary, int
     sem_init(&r->done, 0, 0);
 
     json_error_t error;
-    json_t *root =
-        json_loadb(json_part.data, json_part.size, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &error);
+    document *parsed = document_parse(json_part, binary.size > 0, &error);
+    const json_t *root = document_root(parsed);
     if (!root)
         request_fail(r, HTTP_BAD_REQUEST, "the request is not valid JSON, at byte %d: %s", error.position,
                      error.text);
     else if (read_settings(r, root) && read_inputs(r, json_object_get(root, "inputs"), binary))
         read_outputs(r, root);
-    json_decref(root);
+    document_release(parsed);
     return r;
 }
 
@@ -280,6 +296,7 @@ void request_free(request *r)
     sem_destroy(&r->done);
     text_free(&r->id);
     text_free(&r->error);
+    free(r->binary_data);
     free(r->inputs);
     free(r->outputs);
     free(r->wanted);

@@ -22,6 +22,8 @@ typedef enum request_stage {
 typedef struct request {
     const model *model;
     nt_tensor **inputs; /* as the model's; NULL for one that isn't given */
+    char *binary_data; /* which binary inputs lie in, each aligned */
+    size_t binary_size;
     nt_tensor **outputs;
     wanted_output *wanted;
     size_t n_wanted;

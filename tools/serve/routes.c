@@ -1,8 +1,9 @@
 #include "serve/routes.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <strings.h>
+
+#include "serve/document.h"
 
 typedef struct visit {
     repository *repo;
@@ -107,12 +108,12 @@ static void answer_index(const visit *v)
 /* The extension's parameters replace a model's files or configuration, so to ignore them would mislead. */
 static void answer_load(const visit *v)
 {
-    json_t *root = json_loadb(v->call->body.data, v->call->body.size, 0, NULL);
-    if (json_object_size(json_object_get(root, "parameters")) > 0)
+    document *body = document_parse(v->call->body, false, NULL);
+    if (json_object_size(json_object_get(document_root(body), "parameters")) > 0)
         reply_error(v->out, HTTP_BAD_REQUEST, "a model is loaded from its files, and takes no parameters");
     else
         repository_load(v->repo, text_get(&v->name), v->out);
-    json_decref(root);
+    document_release(body);
 }
 
 static void answer_unload(const visit *v)

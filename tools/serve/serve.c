@@ -1,10 +1,10 @@
 /* The server's life: load, listen, reload on SIGHUP, and drain on SIGTERM. */
 #include "serve/serve.h"
 
-#include <jansson.h>
 #include <signal.h>
 
 #include "progress.h"
+#include "serve/document.h"
 #include "serve/http.h"
 
 static sem_t signalled;
@@ -80,7 +80,7 @@ outcome serve(job *j)
         return result;
     catch_signals();
     progress_hide();
-    json_object_seed(0); /* now, while there is one thread */
+    documents_start();
 
     listener l;
     repository *repo = repository_create(j, &settings);
@@ -93,5 +93,6 @@ outcome serve(job *j)
         result = listen_until_stopped(j, &l, repo, &settings);
     listener_close(&l);
     repository_destroy(repo);
+    documents_stop();
     return result;
 }
