@@ -3,7 +3,7 @@ project(
   'c',
   version: '0.1.0',
   meson_version: '>=1.0.0',
-  default_options: ['c_std=c11', 'warning_level=3', 'buildtype=release', 'default_library=both'],
+  default_options: ['c_std=c11', 'warning_level=3', 'buildtype=release', 'default_library=both', 'pkgconfig.relocatable=true'],
 )
 
 cc = meson.get_compiler('c')
@@ -38,7 +38,30 @@ else
   uthash_dep = dependency('uthash')
 endif
 
-plugin_dir = get_option('libdir') / 'nettransform'
+# A wheel has all that is installed inside its package. There too the command is in a folder below the library.
+is_wheel = get_option('python')
+if is_wheel
+  python_installation = import('python').find_installation(pure: false)
+  package_dir = python_installation.get_install_dir() / 'nettransform'
+  library_dir = package_dir / 'lib'
+  header_dir = package_dir / 'include'
+  command_dir = library_dir / 'bin'
+else
+  library_dir = get_option('libdir')
+  header_dir = get_option('includedir')
+  command_dir = get_option('bindir')
+endif
+plugin_dir = library_dir / 'nettransform'
+
+# Installed files find each other by relative paths, so an installation may be moved.
+prefix_from = {}
+foreach folder : ['bindir', 'libdir']
+  steps = []
+  foreach _ : get_option(folder).split('/')
+    steps += '..'
+  endforeach
+  prefix_from += {folder: '/'.join(steps)}
+endforeach
 
 public_include = include_directories('include')
 private_include = include_directories('.', 'lib')
@@ -68,23 +91,31 @@ libnettransform = library(
   dependencies: core_deps,
   link_whole: core_archives,
   gnu_symbol_visibility: 'hidden',
-  version: meson.project_version(),
+  kwargs: is_wheel ? {} : {'version': meson.project_version()}, # a wheel can't hold the links
   install: true,
+  install_dir: library_dir,
 )
 nettransform_dep = declare_dependency(link_with: libnettransform, include_directories: public_include)
 meson.override_dependency('nettransform', nettransform_dep)
 
-install_subdir('include/nettransform', install_dir: get_option('includedir'))
-import('pkgconfig').generate(
-  libnettransform,
-  description: 'Cuts Caffe2 and ONNX nets for accelerator backends, and runs them',
-)
+install_subdir('include/nettransform', install_dir: header_dir)
+if not is_wheel
+  subdir('packaging')
+endif
 
 subdir('backends/onnxifi')
 subdir('backends/opencl')
 
 if get_option('tools')
   subdir('tools')
+endif
+subdir('python')
+
+# The rest is for work on the library itself.
+if is_wheel or meson.is_subproject()
+  subdir_done()
+endif
+if get_option('tools')
   subdir('bench')
 endif
 if get_option('examples')

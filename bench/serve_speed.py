@@ -30,7 +30,8 @@ def write_files(folder: Path, sizes: dlrm.Sizes, with_ids: bool) -> tuple[Path, 
     inputs = sizes.onnx_inputs(CASES)
     (expected,) = onnx_runtime.run(path, inputs)
     cases = [
-        Case({name: value[row : row + 1] for name, value in inputs.items()}, [expected[row]]) for row in range(CASES)
+        Case({name: value[row : row + 1] for name, value in inputs.items()}, [expected[row]])
+        for row in range(CASES)
     ]
     return path, served.write_cases(folder / "cases", "dlrm", cases, with_ids=with_ids)
 
@@ -41,7 +42,9 @@ def ways_to_use_the_cores() -> list[list[Argument]]:
     return [["--runners", runners, "--threads", threads] for runners, threads in sorted(ways)]
 
 
-def print_side(title: str, flags: Sequence[Argument], server: served.Server, turns: list[dict[str, float]]) -> None:
+def print_side(
+    title: str, flags: Sequence[Argument], server: served.Server, turns: list[dict[str, float]]
+) -> None:
     report.print_cells(
         title,
         " ".join(map(str, flags)),
@@ -54,7 +57,9 @@ def print_side(title: str, flags: Sequence[Argument], server: served.Server, tur
 def compare(title: str, sizes: dlrm.Sizes, settings: argparse.Namespace) -> str:
     """Each side is judged by its best way to use the cores. All take turns, so drift reaches them alike."""
     with ExitStack() as stack:
-        path, cases = write_files(Path(stack.enter_context(tempfile.TemporaryDirectory())), sizes, settings.ids)
+        path, cases = write_files(
+            Path(stack.enter_context(tempfile.TemporaryDirectory())), sizes, settings.ids
+        )
         setups = [["--batch-rows", rows, *way] for rows in (1, 64) for way in ways_to_use_the_cores()]
         servers = [stack.enter_context(served.serve(path, *flags)) for flags in setups]
         turns: list[list[dict[str, float]]] = [[] for _ in servers]
@@ -73,7 +78,8 @@ def compare(title: str, sizes: dlrm.Sizes, settings: argparse.Namespace) -> str:
         for side in (turns[:half], turns[half:])
     )
     gains = [after["rate"] / before["rate"] for before, after in zip(plain, batched)]
-    return f"- {title}: batching gives {statistics.median(gains):.2f} times the requests ({min(gains):.2f} to {max(gains):.2f})"
+    spread = f"{min(gains):.2f} to {max(gains):.2f}"
+    return f"- {title}: batching gives {statistics.median(gains):.2f} times the requests ({spread})"
 
 
 def main() -> None:
@@ -81,9 +87,13 @@ def main() -> None:
     parser.add_argument("--connections", type=int, default=64, metavar="N", help="(64)")
     parser.add_argument("--rounds", type=int, default=7, metavar="N", help="turns that each set-up gets (7)")
     parser.add_argument("--seconds", type=float, default=1, metavar="S", help="the length of a turn (1)")
-    parser.add_argument("--ids", action="store_true", help="give each request an id, so that no header recurs")
+    parser.add_argument(
+        "--ids", action="store_true", help="give each request an id, so that no header recurs"
+    )
     settings = parser.parse_args()
-    print(f"{report.cpu_name()}, with {len(os.sched_getaffinity(0))} CPUs for the server and its clients together.")
+    print(
+        f"{report.cpu_name()}, with {len(os.sched_getaffinity(0))} CPUs for the server and its clients."
+    )
     report.print_titles("DLRM", "Flags", "Requests/s", "In a run", "Median", "99th percentile")
     verdicts = [compare(title, sizes, settings) for title, sizes in MODELS.items()]
     print("", *verdicts, sep="\n")

@@ -22,12 +22,9 @@ libdir=$(dirname "$shared")
 command=$(find "$stage" -type f -path '*/bin/nettransform')
 prefix=${command%/bin/nettransform}
 
-# The prefix is moved in the file itself: pkg-config's own ways would move protobuf-c's too.
-sed -i "s|^prefix=.*|prefix=$prefix|" "$libdir/pkgconfig/nettransform.pc"
 export PKG_CONFIG_PATH=$libdir/pkgconfig${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}
 read -ra cflags <<<"$(pkg-config --cflags nettransform)"
 read -ra shared_libs <<<"$(pkg-config --libs nettransform)"
-read -ra static_libs <<<"$(pkg-config --static --libs nettransform)"
 
 echo "check-install: each header compiles alone"
 for header in "$prefix"/include/nettransform/*.h; do
@@ -46,12 +43,12 @@ echo "check-install: it needs only the C library and protobuf-c"
 expect_none "other libraries are needed" "$(readelf --dynamic "$shared" | sed -n 's/.*(NEEDED).*\[\(.*\)\]/\1/p' |
     sed -E '/^(lib(c|m|pthread|dl|protobuf-c)\.so|ld-linux)/d')"
 
-echo "check-install: examples/embed.c builds and runs, shared and static"
-"${compile[@]}" "${cflags[@]}" "$root/examples/embed.c" -o "$stage/embed-shared" "${shared_libs[@]}"
-"${compile[@]}" "${cflags[@]}" "$root/examples/embed.c" -o "$stage/embed-static" -static "${static_libs[@]}"
-LD_LIBRARY_PATH=$libdir "$stage/embed-shared" "$root/examples/digits.onnx" >"$stage/shared.txt"
-"$stage/embed-static" "$root/examples/digits.onnx" >"$stage/static.txt"
-diff "$stage/shared.txt" "$stage/static.txt"
+echo "check-install: the code of docs/embedding.md builds, and prints what that page says"
+guide=$root/docs/embedding.md
+awk '/^```/ { inside = $0 == "```c"; next } inside' "$guide" >"$stage/embedding.c"
+"${compile[@]}" "${cflags[@]}" "$stage/embedding.c" -o "$stage/embedding" -pthread "${shared_libs[@]}"
+LD_LIBRARY_PATH=$libdir "$stage/embedding" "$root"/examples/digits{.onnx,_input.npy} |
+    diff - <(awk '/^```/ { inside = $0 == "```text"; next } inside' "$guide")
 
 echo "check-install: libonnxifi.so has its soname and 16 functions, and loads with no library path"
 onnxifi=$libdir/nettransform/libonnxifi.so

@@ -23,7 +23,7 @@ LAYERS = (
     "lib/check",
     "lib/verify",
 )
-CLIENTS = ("backends", "tools", "examples")  # they see the library as its users do
+CLIENTS = ("backends", "tools", "python", "examples")  # they see the library as its users do
 EXCEPTIONS = {("lib/api", "backends/cpu/cpu.h")}  # so that the built-in backend can be registered
 
 SOURCE_FOLDERS = (PUBLIC, "lib", "passes", *CLIENTS)

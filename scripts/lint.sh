@@ -11,11 +11,11 @@ for file in "${@:3}"; do
 done
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-folders=(include lib passes backends tools examples tests bench scripts)
-mapfile -t c_files < <(find "${folders[@]}" -name '*.[ch]' -o -name '*.cl' | sort)
+folders=(include lib passes backends tools python examples tests bench scripts)
+mapfile -t c_files < <(find "${folders[@]}" -name '*.[ch]' -o -name '*.cl' -o -name '*.cpp' | sort)
 mapfile -t shell_files < <(find "${folders[@]}" -name '*.sh' | sort)
 mapfile -t typed_files < <(find "${folders[@]}" -name '*.py' ! -name 'test_*' | sort)
-((${#tidy_files[@]} > 0)) || mapfile -t tidy_files < <(find "${folders[@]}" -name '*.c' | sort)
+((${#tidy_files[@]} > 0)) || mapfile -t tidy_files < <(find "${folders[@]}" -name '*.c' -o -name '*.cpp' | sort)
 
 tidy() {
     # clang-tidy needs the generated headers, and nothing else from the build.

@@ -7,6 +7,7 @@ onnx_python=$cache/onnx/bin/python
 caffe2_python=$cache/caffe2/bin/python
 torch_python=$cache/torch/bin/python
 openvino_python=$cache/openvino/bin/python
+ray_python=$cache/ray/bin/python
 exports=$cache/exports
 arm64_root=$cache/arm64
 bench_files=$cache/bench
@@ -17,11 +18,13 @@ opencl_packages=(ocl-icd-opencl-dev libclblast-dev)
 arm64_packages=(libprotobuf-c-dev check libsubunit-dev) # each has a static library
 
 onnx_pins=(onnx==1.22.0 onnxruntime==1.26.0 numpy==2.4.6 huggingface_hub==2.8.0 pytest==9.2.0 ruff==0.17.8
-    mypy==2.5.0 highspy==1.16.1 sympy==1.14.0) # ONNX Runtime's quantizer imports sympy
+    mypy==2.5.0 highspy==1.16.1 'tritonclient[http]==2.76.0' prometheus_client==0.27.0
+    sympy==1.14.0) # ONNX Runtime's quantizer imports sympy
 caffe2_conda_pins=(python=3.9 pytorch-cpu=1.10.2 protobuf=3.19.6 numpy=1.23.5 future six pip)
 caffe2_pip_pins=(pytest==8.4.2)
 torch_conda_pins=(python=3.13 pytorch-cpu=2.14.1 pip)
 torch_pip_pins=(transformers==5.17.0 onnx==1.22.0 onnxscript==0.7.2 onnx_ir==1.2.0)
+ray_pins=('ray[serve]==2.61.0' numpy==2.4.6 pytest==9.2.0)
 openvino_pins=(openvino==2026.5.1 numpy==2.4.6)
 
 say() {
@@ -75,6 +78,7 @@ is_present() {
     libclblast-dev) pkg-config --exists clblast ;;
     pocl-opencl-icd) compgen -G '/etc/OpenCL/vendors/pocl*' ;;
     qemu-user) command -v qemu-aarch64 ;;
+    xz-utils) command -v xz ;;
     python3-venv) python3 -c 'import ensurepip, venv' ;;
     *) command -v "$1" ;;
     esac >/dev/null 2>&1
@@ -168,6 +172,12 @@ make_openvino_environment() {
     quietly "$1/bin/python" -m pip install --no-deps "${openvino_pins[@]}"
 }
 
+make_ray_environment() {
+    say "installing with pip into $1: ${ray_pins[*]}"
+    quietly python3 -m venv "$1"
+    quietly "$1/bin/python" -m pip install "${ray_pins[@]}"
+}
+
 # need_environment NAME PINS MODULES: makes it anew unless it was finished, with these pins, and still works.
 need_environment() {
     local dir=$cache/$1
@@ -197,6 +207,10 @@ need_torch_python() {
 
 need_openvino_python() {
     need_environment openvino "${openvino_pins[*]}" openvino
+}
+
+need_ray_python() {
+    need_environment ray "${ray_pins[*]}" 'ray.serve, pytest'
 }
 
 # need_bench_folder SCRIPT...: empties it if the pins, or the scripts that make its files, changed.

@@ -1,4 +1,5 @@
-check_dep = dependency('check', required: get_option('tests'))
+tests = get_option('tests').require(not get_option('minimal'), error_message: 'they need a full build')
+check_dep = dependency('check', required: tests)
 if not check_dep.found()
   subdir_done()
 endif

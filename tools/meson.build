@@ -1,9 +1,3 @@
-# The installed command finds the library relative to itself, so any prefix works and may be moved.
-library_from_command = '$ORIGIN'
-foreach _ : get_option('bindir').split('/')
-  library_from_command = library_from_command / '..'
-endforeach
-
 # All but main() and the server, for the programs in bench/ to share.
 command_parts = static_library(
   'command_parts',
@@ -56,7 +50,8 @@ nettransform_command = executable(
   ['command_serve.c', 'main.c', server_sources],
   dependencies: [command_parts_dep, server_deps],
   install: true,
-  install_rpath: library_from_command / get_option('libdir'),
+  install_dir: command_dir,
+  install_rpath: '$ORIGIN' / (is_wheel ? '..' : prefix_from['bindir'] / get_option('libdir')),
 )
 meson.override_find_program('nettransform', nettransform_command)
 

@@ -34,7 +34,9 @@ class Sizes:
         return (self.width + len(self.pairs), *self.top_hidden, 1)
 
     def table(self, index: int) -> Array:
-        return np.random.default_rng(index).uniform(-0.1, 0.1, (self.table_rows, self.width)).astype(np.float32)
+        return (
+            np.random.default_rng(index).uniform(-0.1, 0.1, (self.table_rows, self.width)).astype(np.float32)
+        )
 
     def onnx_inputs(self, batch: int) -> dict[str, Array]:
         rng = np.random.default_rng(batch)

@@ -32,5 +32,5 @@ core_sources += files(
 )
 
 plugin_folder = configuration_data()
-plugin_folder.set_quoted('NT_PLUGIN_FOLDER', get_option('prefix') / plugin_dir)
+plugin_folder.set_quoted('NT_PLUGIN_FOLDER', get_option('prefix') / get_option('libdir') / 'nettransform')
 configure_file(output: 'plugin_folder.h', configuration: plugin_folder)

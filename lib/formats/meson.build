@@ -21,10 +21,6 @@ core_sources += files(
   'caffe2_write_init.c',
   'caffe2_write_shapes.c',
   'data_files.c',
-  'export.c',
-  'export_builder.c',
-  'export_expand.c',
-  'export_node.c',
   'identify.c',
   'input.c',
   'markers.c',
@@ -43,10 +39,16 @@ core_sources += files(
   'placeholders.c',
   'reader.c',
   'tensor_file.c',
-  'text_read.c',
+  'text_names.c',
   'text_scan.c',
-  'text_write.c',
   'unpack.c',
   'wire.c',
   'writer.c',
 )
+
+if get_option('minimal')
+  core_sources += files('left_out.c')
+else
+  core_sources += files('export.c', 'export_builder.c', 'export_expand.c', 'export_node.c')
+  core_sources += files('text_read.c', 'text_write.c')
+endif

@@ -269,16 +269,6 @@ static nt_status parse_values(parser *p, const ProtobufCFieldDescriptor *field)
     return NT_OK;
 }
 
-const ProtobufCFieldDescriptor *nt_text_find_field(const ProtobufCMessageDescriptor *descriptor, nt_span name)
-{
-    for (unsigned i = 0; i < descriptor->n_fields; i++) {
-        const char *known = descriptor->fields[i].name;
-        if (strlen(known) == name.size && memcmp(known, name.start, name.size) == 0)
-            return &descriptor->fields[i];
-    }
-    return NULL;
-}
-
 static nt_status fail_unknown_field(const parser *p, const ProtobufCMessageDescriptor *descriptor)
 {
     const char *at = p->s.token.start;

@@ -15,17 +15,6 @@ enum {
     NUMBER_SIZE = 40
 };
 
-bool nt_is_text_path(const char *path)
-{
-    static const char *const suffixes[] = { ".pbtxt", ".prototxt", ".pb_txt", ".textproto", ".txtpb" };
-    const char *suffix = strrchr(path, '.');
-    for (size_t i = 0; suffix && i < NT_COUNT_OF(suffixes); i++) {
-        if (strcmp(suffix, suffixes[i]) == 0)
-            return true;
-    }
-    return false;
-}
-
 /* The values that a message has for one field. */
 typedef struct value_list {
     const char *first;

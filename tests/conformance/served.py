@@ -68,7 +68,9 @@ def binary_request(model: str, inputs: Mapping[str, Array], members: Mapping[str
         }
         for name, value in inputs.items()
     ]
-    header = json.dumps({**members, "inputs": described, "parameters": {"binary_data_output": True}}, separators=(",", ":")).encode()
+    header = json.dumps(
+        {**members, "inputs": described, "parameters": {"binary_data_output": True}}, separators=(",", ":")
+    ).encode()
     body = header + b"".join(value.tobytes() for value in inputs.values())
     lines = [f"POST /v2/models/{model}/infer HTTP/1.1", "Host: localhost", f"Content-Length: {len(body)}"]
     return "\r\n".join([*lines, f"Inference-Header-Content-Length: {len(header)}", "", ""]).encode() + body

@@ -34,11 +34,16 @@ class Response:
 
 
 def as_input(name: str, tensor: Tensor) -> dict[str, Any]:
-    return {"name": name, "shape": list(tensor.shape), "datatype": DATATYPES[tensor.dtype], "data": list(tensor.values)}
+    return {
+        "name": name,
+        "shape": list(tensor.shape),
+        "datatype": DATATYPES[tensor.dtype],
+        "data": list(tensor.values),
+    }
 
 
 class ServerCase(CommandCase):
-    """Unless a test stops it, the server must end cleanly afterwards, which is when a sanitizer would speak."""
+    """After each test the server must exit with 0, which it doesn't if a sanitizer finds a leak."""
 
     def serve(self, *words: str) -> Any:
         with (self.folder / "log").open("w") as log:
@@ -67,7 +72,9 @@ class ServerCase(CommandCase):
         self.addCleanup(link.close)
         return link
 
-    def call(self, method: str, path: str, body: Any = None, headers: Mapping[str, str] | None = None) -> Response:
+    def call(
+        self, method: str, path: str, body: Any = None, headers: Mapping[str, str] | None = None
+    ) -> Response:
         link = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE_SECONDS)
         try:
             link.request(method, path, json.dumps(body) if isinstance(body, dict) else body, headers or {})
@@ -102,12 +109,16 @@ class ServerCase(CommandCase):
     def assert_answer(self, response: Response, expected: Tensor, index: int = 0) -> None:
         self.assertEqual(response.status, 200, response.body)
         output = response.json()["outputs"][index]
-        self.assertEqual((output["shape"], output["datatype"]), (list(expected.shape), DATATYPES[expected.dtype]))
+        self.assertEqual(
+            (output["shape"], output["datatype"]), (list(expected.shape), DATATYPES[expected.dtype])
+        )
         self.assertEqual(len(output["data"]), len(expected.values))
         for got, wanted in zip(output["data"], expected.values):
             self.assertAlmostEqual(got, wanted, places=5)
 
     def assert_error(self, response: Response, status: int, words: str) -> None:
-        self.assertEqual((response.status, response.headers["Content-Type"]), (status, "application/json"), response.body)
+        self.assertEqual(
+            (response.status, response.headers["Content-Type"]), (status, "application/json"), response.body
+        )
         self.assertEqual(list(response.json()), ["error"])
         self.assertIn(words, response.json()["error"])

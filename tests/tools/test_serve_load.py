@@ -51,7 +51,9 @@ class Batching(ServerCase):
 
     def test_only_requests_that_agree_in_all_else_are_joined(self):
         inputs = [Port("x", ["n", "k"]), Port("w", [1])]
-        self.serve_ops([Op("Mul", ["x", "w"], ["y"])], inputs, [Port("y", ["n", "k"])], "--batch-wait", "200000")
+        self.serve_ops(
+            [Op("Mul", ["x", "w"], ["y"])], inputs, [Port("y", ["n", "k"])], "--batch-wait", "200000"
+        )
         cases = [(width, factor) for width in (1, 2) for factor in (3, 5)] * 2
         responses = self.gather(*({"x": Tensor([1, k], [2] * k), "w": row(w)} for k, w in cases))
         for (width, factor), response in zip(cases, responses):
@@ -116,8 +118,12 @@ class Pressure(ServerCase):
 
     def test_a_deadline_holds_in_the_queue_and_in_a_run(self):
         self.serve_slowly()
-        self.assert_error(self.infer({"v0": row(0)}, parameters={"timeout": 200_000}), 503, "200 ms while it ran")
-        self.assert_error(self.infer({"v0": row(0)}, parameters={"timeout": 1000}), 503, "1 ms while it was queued")
+        self.assert_error(
+            self.infer({"v0": row(0)}, parameters={"timeout": 200_000}), 503, "200 ms while it ran"
+        )
+        self.assert_error(
+            self.infer({"v0": row(0)}, parameters={"timeout": 1000}), 503, "1 ms while it was queued"
+        )
         self.assert_answer(self.infer({"v0": row(0)}), row(0))
 
     def test_a_request_cannot_lengthen_the_servers_timeout(self):
@@ -168,7 +174,9 @@ class Folder(ServerCase):
         }.items():
             self.write(f"my models/{name}", content)
         started = self.serve("my models")
-        self.assertEqual([model["name"] for model in started["models"]], ["boxed", "numbered", "old", "plain"])
+        self.assertEqual(
+            [model["name"] for model in started["models"]], ["boxed", "numbered", "old", "plain"]
+        )
         for name, amount in ("plain", 1), ("boxed", 2), ("numbered/versions/10", 4):
             self.assert_answer(self.infer({"x": row(0)}, model=name), row(amount))
         self.assert_answer(self.infer({"x": X}, model="old"), Y)
@@ -181,7 +189,11 @@ class Folder(ServerCase):
         self.write("twice/a/model.onnx", adder(1))
         self.write("flagged/a.onnx", adder(1))
         self.write("flagged/a.flags", b"--port 1")
-        for folder, words in ("empty", "has no NAME.onnx"), ("twice", "would be the model 'a'"), ("flagged", "a.flags"):
+        for folder, words in (
+            ("empty", "has no NAME.onnx"),
+            ("twice", "would be the model 'a'"),
+            ("flagged", "a.flags"),
+        ):
             result = self.execute("serve", folder, "--port", "0")
             self.assertEqual(result.returncode, 1)
             self.assertIn(words, result.stderr)

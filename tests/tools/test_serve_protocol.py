@@ -65,21 +65,31 @@ class Protocol(ServerCase):
         for wish in wishes, {"parameters": {"binary_data_output": True}}:
             response = self.post_binary({**in_binary(24), **wish}, X.data())
             self.assertEqual(response.json()["outputs"][0]["parameters"], {"binary_data_size": 16})
-            for got, wanted in zip(struct.unpack("<4f", response.body[int(response.headers[JSON_SIZE]) :]), Y.values):
+            for got, wanted in zip(
+                struct.unpack("<4f", response.body[int(response.headers[JSON_SIZE]) :]), Y.values
+            ):
                 self.assertAlmostEqual(got, wanted, places=5)
 
     def test_integers_are_exact_or_refused(self):
         self.serve_identity("int64")
         extremes = [2**63 - 1, -(2**63), 2**53 + 1]
-        self.assertEqual(self.infer({"x": Tensor([3], extremes, "int64")}).json()["outputs"][0]["data"], extremes)
-        self.assert_error(self.infer({"x": Tensor([2], [1, 1.5], "int64")}), 400, "element 1 of input 'x' is not an")
+        self.assertEqual(
+            self.infer({"x": Tensor([3], extremes, "int64")}).json()["outputs"][0]["data"], extremes
+        )
+        self.assert_error(
+            self.infer({"x": Tensor([2], [1, 1.5], "int64")}), 400, "element 1 of input 'x' is not an"
+        )
         self.assert_error(self.infer({"x": Tensor([1], [2**63], "int64")}), 400, "too big")
 
     def test_a_narrow_integer_must_fit(self):
         self.serve_identity("uint8")
-        self.assert_answer(self.infer({"x": Tensor([2], [0, 255.0], "uint8")}), Tensor([2], [0, 255], "uint8"))
+        self.assert_answer(
+            self.infer({"x": Tensor([2], [0, 255.0], "uint8")}), Tensor([2], [0, 255], "uint8")
+        )
         for value in 256, -1:
-            self.assert_error(self.infer({"x": Tensor([1], [value], "uint8")}), 400, "out of its type's range")
+            self.assert_error(
+                self.infer({"x": Tensor([1], [value], "uint8")}), 400, "out of its type's range"
+            )
 
     def test_floats_that_json_lacks(self):
         self.serve_identity("float32")
@@ -91,7 +101,9 @@ class Protocol(ServerCase):
         self.serve_identity("float16")
         halves = Tensor([4], [1.5, -65504, 2**-24, 0], "float16")
         response = self.post_binary(in_binary(8, shape=[4], datatype="FP16"), halves.data())
-        self.assertEqual(Tensor([4], response.json()["outputs"][0]["data"]).data(), Tensor([4], halves.values).data())
+        self.assertEqual(
+            Tensor([4], response.json()["outputs"][0]["data"]).data(), Tensor([4], halves.values).data()
+        )
         self.assert_error(self.infer({"x": halves}), 400, "must be sent as binary data")
 
     def test_each_bad_request_is_told_why(self):
@@ -128,9 +140,13 @@ class Protocol(ServerCase):
                 self.assert_error(self.call("POST", INFER, body), 400, words)
         self.assert_error(self.post_binary(in_binary(20), bytes(20)), 400, "doesn't fit its shape")
         self.assert_error(self.post_binary(in_binary(-1), bytes(24)), 400, "must be a number of bytes")
-        self.assert_error(self.post_binary(in_binary(24), bytes(25)), 400, "1 bytes of binary data belong to no")
+        self.assert_error(
+            self.post_binary(in_binary(24), bytes(25)), 400, "1 bytes of binary data belong to no"
+        )
         self.assert_error(self.call("POST", INFER, b"{}", {JSON_SIZE: "3"}), 400, "the body has 2 bytes")
-        self.assert_error(self.call("POST", INFER, b"{}", {"Content-Encoding": "gzip"}), 400, "gzip is not supported")
+        self.assert_error(
+            self.call("POST", INFER, b"{}", {"Content-Encoding": "gzip"}), 400, "gzip is not supported"
+        )
         self.assert_answer(self.infer({"x": X}), Y)
 
     def test_what_is_not_there(self):

@@ -1,11 +1,13 @@
 """Help, and the parsing of flags."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
-from command_case import ONNX, SOURCE_ROOT, CommandCase
+from command_case import COMMAND, ONNX, SOURCE_ROOT, CommandCase
 
-COMMANDS = ["inspect", "transform", "run", "bench", "tune", "verify"]
+COMMANDS = ["inspect", "transform", "run", "bench", "tune", "verify", "serve"]
 
 
 def flags_in(help_page):
@@ -44,6 +46,13 @@ class Help(CommandCase):
             for flag in re.findall(r"--[a-z-]+", cell)
         }
         self.assertEqual(in_tables, flags_in(self.text("--help")))
+
+    def test_the_man_page_is_that_of_the_help(self):
+        script = SOURCE_ROOT / "scripts/make_man_page.py"
+        made = subprocess.run(
+            [sys.executable, script, COMMAND], check=True, capture_output=True, text=True
+        ).stdout
+        self.assertEqual((SOURCE_ROOT / "packaging/nettransform.1").read_text(), made, "run ./dev docs")
 
 
 class Parsing(CommandCase):

@@ -12,5 +12,5 @@ libonnxifi = shared_library(
   link_args: ['-Wl,--version-script=' + onnxifi_exports, '-Wl,-z,nodelete'],
   link_depends: 'exports.map',
   install: true,
-  install_dir: get_option('libdir') / 'nettransform',
+  install_dir: plugin_dir,
 )
