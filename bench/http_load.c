@@ -64,7 +64,8 @@ static void read_cases(const char *path)
 {
     FILE *file = fopen(path, "rb");
     must(file, path);
-    while (n_cases < MAX_CASES && read_field(file, &cases[n_cases].request) && read_field(file, &cases[n_cases].expected))
+    while (n_cases < MAX_CASES && read_field(file, &cases[n_cases].request) &&
+           read_field(file, &cases[n_cases].expected))
         n_cases++;
     fclose(file);
     must(n_cases > 0, "there are no cases");
@@ -103,7 +104,8 @@ static bool receive(client *c)
     c->response[c->size] = '\0';
     const char *gap = strstr(c->response, "\r\n\r\n");
     const char *length = strstr(c->response, length_header);
-    if (!gap || !length || c->size < (size_t)(gap + 4 - c->response) + strtoul(length + strlen(length_header), NULL, 10))
+    if (!gap || !length ||
+        c->size < (size_t)(gap + 4 - c->response) + strtoul(length + strlen(length_header), NULL, 10))
         return false;
     if (strncmp(c->response, "HTTP/1.1 200", strlen("HTTP/1.1 200")) != 0)
         n_errors++;
@@ -130,7 +132,8 @@ static void open_client(client *c, int port, int poller)
     c->socket = socket(AF_INET, SOCK_STREAM, 0);
     must(connect(c->socket, (const struct sockaddr *)&address, sizeof address) == 0, "connect");
     setsockopt(c->socket, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
-    must(epoll_ctl(poller, EPOLL_CTL_ADD, c->socket, &(struct epoll_event){ EPOLLIN, { .ptr = c } }) == 0, "epoll");
+    must(epoll_ctl(poller, EPOLL_CTL_ADD, c->socket, &(struct epoll_event){ EPOLLIN, { .ptr = c } }) == 0,
+         "epoll");
 }
 
 int main(int argc, char **argv)
@@ -138,7 +141,8 @@ int main(int argc, char **argv)
     int64_t port = 0;
     int64_t count = 0;
     double seconds = 0;
-    must(argc == 5 && parse_number(argv[1], &port) && parse_number(argv[2], &count) && parse_real(argv[3], &seconds),
+    must(argc == 5 && parse_number(argv[1], &port) && parse_number(argv[2], &count) &&
+             parse_real(argv[3], &seconds),
          "usage: http_load PORT CONNECTIONS SECONDS CASES");
     read_cases(argv[4]);
     int poller = epoll_create1(0);
@@ -158,7 +162,8 @@ int main(int argc, char **argv)
                 ask(events[i].data.ptr);
         }
     }
-    printf("{\"right\": %zu, \"wrong\": %zu, \"errors\": %zu, \"seconds\": %f, \"median_ms\": %g, \"p99_ms\": %g}\n",
+    printf("{\"right\": %zu, \"wrong\": %zu, \"errors\": %zu, \"seconds\": %f, \"median_ms\": %g, "
+           "\"p99_ms\": %g}\n",
            n_right, n_wrong, n_errors, (now_ms() - start_ms) / 1000, latency_ms(0.5), latency_ms(0.99));
     free(events);
     free(clients);

@@ -38,8 +38,8 @@ def write_files(folder: Path, sizes: dlrm.Sizes, with_ids: bool) -> tuple[Path, 
 
 def ways_to_use_the_cores() -> list[list[Argument]]:
     cores = len(os.sched_getaffinity(0))
-    ways = {(1, 1), (cores, 1), (1, cores)}
-    return [["--runners", runners, "--threads", threads] for runners, threads in sorted(ways)]
+    ways = dict.fromkeys([(1, cores), (1, 1), (cores, 1)])  # the default comes first
+    return [["--runners", runners, "--threads", threads] for runners, threads in ways]
 
 
 def print_side(
@@ -54,8 +54,13 @@ def print_side(
     )
 
 
+def gain(plain: list[dict[str, float]], batched: list[dict[str, float]]) -> str:
+    gains = [after["rate"] / before["rate"] for before, after in zip(plain, batched)]
+    return f"{statistics.median(gains):.2f} ({min(gains):.2f} to {max(gains):.2f})"
+
+
 def compare(title: str, sizes: dlrm.Sizes, settings: argparse.Namespace) -> str:
-    """Each side is judged by its best way to use the cores. All take turns, so drift reaches them alike."""
+    """All set-ups take turns, so that any drift in the machine's speed reaches them alike."""
     with ExitStack() as stack:
         path, cases = write_files(
             Path(stack.enter_context(tempfile.TemporaryDirectory())), sizes, settings.ids
@@ -72,31 +77,32 @@ def compare(title: str, sizes: dlrm.Sizes, settings: argparse.Namespace) -> str:
         for flags, server, own in zip(setups, servers, turns):
             print_side(title, flags, server, own)
 
-    half = len(turns) // 2
-    plain, batched = (
+    plain, batched = turns[: len(turns) // 2], turns[len(turns) // 2 :]
+    fastest = [
         max(side, key=lambda own: statistics.median(turn["rate"] for turn in own))
-        for side in (turns[:half], turns[half:])
-    )
-    gains = [after["rate"] / before["rate"] for before, after in zip(plain, batched)]
-    spread = f"{min(gains):.2f} to {max(gains):.2f}"
-    return f"- {title}: batching gives {statistics.median(gains):.2f} times the requests ({spread})"
+        for side in (plain, batched)
+    ]
+    return f"- {title}: {gain(plain[0], batched[0])} by default; {gain(*fastest)} with each side's best flags"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench-serve", description=__doc__)
     parser.add_argument("--connections", type=int, default=64, metavar="N", help="(64)")
-    parser.add_argument("--rounds", type=int, default=7, metavar="N", help="turns that each set-up gets (7)")
+    parser.add_argument("--rounds", type=int, default=9, metavar="N", help="turns that each set-up gets (9)")
     parser.add_argument("--seconds", type=float, default=1, metavar="S", help="the length of a turn (1)")
     parser.add_argument(
         "--ids", action="store_true", help="give each request an id, so that no header recurs"
     )
     settings = parser.parse_args()
-    print(
-        f"{report.cpu_name()}, with {len(os.sched_getaffinity(0))} CPUs for the server and its clients."
-    )
+    print(f"{report.cpu_name()}, with {len(os.sched_getaffinity(0))} CPUs for the server and its clients.")
     report.print_titles("DLRM", "Flags", "Requests/s", "In a run", "Median", "99th percentile")
     verdicts = [compare(title, sizes, settings) for title, sizes in MODELS.items()]
-    print("", *verdicts, sep="\n")
+    print(
+        "",
+        "Requests/s with batching, over those without, as a median and range of the rounds:",
+        *verdicts,
+        sep="\n",
+    )
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 folders=(include lib passes backends tools python examples tests bench scripts)
 mapfile -t c_files < <(find "${folders[@]}" -name '*.[ch]' -o -name '*.cl' -o -name '*.cpp' | sort)
 mapfile -t shell_files < <(find "${folders[@]}" -name '*.sh' | sort)
-mapfile -t typed_files < <(find "${folders[@]}" -name '*.py' ! -name 'test_*' | sort)
+mapfile -t typed_files < <(find "${folders[@]}" -name '*.py' ! -name 'test_*' ! -path tests/python/conftest.py | sort)
 ((${#tidy_files[@]} > 0)) || mapfile -t tidy_files < <(find "${folders[@]}" -name '*.c' -o -name '*.cpp' | sort)
 
 tidy() {

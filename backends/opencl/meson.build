@@ -22,7 +22,7 @@ opencl_kernels = custom_target(
     'kernels/unfold.cl',
   ),
   output: ['kernel_sources.c', 'kernel_sources.h'],
-  command: [find_program('python3'), files('embed.py'), '@OUTPUT@', '@INPUT@'],
+  command: [find_program('python3'), files('embed_kernels.py'), '@OUTPUT@', '@INPUT@'],
 )
 
 opencl_plugin = shared_module(

@@ -58,7 +58,8 @@ def numpy_dtype(number: int) -> np.dtype[Any]:
         import ml_dtypes
     except ImportError as error:
         raise UnsupportedError(f"NumPy has no {_NAMES[number]}; install the package ml_dtypes") from error
-    return np.dtype(getattr(ml_dtypes, _NAMES[number]))
+    dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, _NAMES[number]))
+    return dtype
 
 
 def dtype_if_any(number: int) -> np.dtype[Any] | None:

@@ -4,7 +4,7 @@
 
 static const nt_view *input_of(const request *r, size_t index)
 {
-    return r->inputs[index] ? nt_tensor_view(r->inputs[index]) : NULL;
+    return r->views[index].dtype != NT_UNDEFINED ? &r->views[index] : NULL;
 }
 
 static bool lengths_add_up(const nt_view *lengths, int64_t size)
@@ -35,7 +35,7 @@ int64_t batch_count_rows(const request *r)
         int64_t size = view->dims[rows.axis];
         if (rows.lengths != NT_UNKNOWN && !lengths_add_up(input_of(r, (size_t)rows.lengths), size))
             return 0;
-        if (rows.lengths == NT_UNKNOWN && (size == 0 || (count > 0 && size != count)))
+        if (rows.lengths == NT_UNKNOWN && (view->count == 0 || (count > 0 && size != count)))
             return 0;
         count = rows.lengths == NT_UNKNOWN ? size : count;
     }
@@ -57,7 +57,7 @@ static bool can_join(const nt_view *a, const nt_view *b, int row_axis)
 static int64_t size_of(const request *r, size_t input)
 {
     int axis = r->model->input_rows[input].axis;
-    return r->inputs[input] && axis != NT_UNKNOWN ? input_of(r, input)->dims[axis] : 0;
+    return input_of(r, input) && axis != NT_UNKNOWN ? input_of(r, input)->dims[axis] : 0;
 }
 
 static bool fits(const batch *b, const request *r)
@@ -117,9 +117,10 @@ static nt_status join(request *const *members, size_t count, size_t input, nt_te
 {
     const model *m = members[0]->model;
     int axis = m->input_rows[input].axis;
-    if (!members[0]->inputs[input] || axis == NT_UNKNOWN) {
+    if (!input_of(members[0], input) || axis == NT_UNKNOWN) {
+        nt_status status = request_make_tensor(members[0], input);
         *joined = members[0]->inputs[input] ? nt_tensor_retain(members[0]->inputs[input]) : NULL;
-        return NT_OK;
+        return status;
     }
     int64_t size = 0;
     for (size_t i = 0; i < count; i++)
@@ -180,12 +181,18 @@ static nt_status run_joined(request *const *members, size_t count)
     return status;
 }
 
+static nt_status run_alone(request *r)
+{
+    nt_status status = NT_OK;
+    for (size_t i = 0; i < r->model->n_inputs && status == NT_OK; i++)
+        status = request_make_tensor(r, i);
+    return status == NT_OK ? model_run(r->model, r->inputs, r->outputs, r->deadline_ms) : status;
+}
+
 /* A batch that fails is halved, until the requests at fault are alone. */
 void batch_run(request *const *members, size_t count, model_metrics *metrics)
 {
-    request *first = members[0];
-    nt_status status = count > 1 ? run_joined(members, count)
-                                 : model_run(first->model, first->inputs, first->outputs, first->deadline_ms);
+    nt_status status = count > 1 ? run_joined(members, count) : run_alone(members[0]);
     metrics_count_run(metrics, count);
     if (status != NT_OK && status != NT_ERR_TIMEOUT && count > 1) {
         batch_run(members, count / 2, metrics);

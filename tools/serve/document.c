@@ -71,7 +71,8 @@ static document *find_kept(nt_string source)
     document *found = NULL;
     pthread_mutex_lock(&kept_lock);
     for (size_t i = 0; i < N_KEPT && !found; i++) {
-        if (kept[i] && kept[i]->source_size == source.size && memcmp(kept[i]->source, source.data, source.size) == 0)
+        if (kept[i] && kept[i]->source_size == source.size &&
+            memcmp(kept[i]->source, source.data, source.size) == 0)
             found = kept[i];
     }
     if (found)

@@ -106,7 +106,7 @@ const char *element_read(nt_tensor *tensor, size_t index, const json_t *value)
 }
 
 /* Each is its 32-bit length, and then its bytes. */
-static const char *read_strings(nt_tensor *tensor, nt_string bytes)
+const char *elements_read_strings(nt_tensor *tensor, nt_string bytes)
 {
     for (size_t i = 0; i < nt_tensor_view(tensor)->count; i++) {
         uint32_t size = 0;
@@ -121,17 +121,12 @@ static const char *read_strings(nt_tensor *tensor, nt_string bytes)
     return bytes.size == 0 ? NULL : "goes on after its last string";
 }
 
-const char *elements_read_binary(nt_tensor *tensor, nt_string bytes)
+const char *elements_check(const nt_view *view)
 {
-    const nt_view *view = nt_tensor_view(tensor);
-    if (view->dtype == NT_STRING)
-        return read_strings(tensor, bytes);
-    for (size_t i = 0; view->dtype == NT_BOOL && i < bytes.size; i++) {
-        if ((unsigned char)bytes.data[i] > 1)
+    for (size_t i = 0; view->dtype == NT_BOOL && i < view->count; i++) {
+        if (((const unsigned char *)view->data)[i] > 1)
             return "has a BOOL that is neither 0 nor 1";
     }
-    if (bytes.size > 0)
-        memcpy(view->data, bytes.data, bytes.size);
     return NULL;
 }
 
@@ -152,7 +147,7 @@ static void write_integer(json *out, const nt_view *view, size_t index)
     size_t size = nt_dtype_bytes(view->dtype, 1);
     uint64_t bits = 0;
     memcpy(&bits, (const char *)view->data + index * size, size);
-    uint64_t sign = UINT64_C(1) << (8 * size - 1);
+    uint64_t sign = size > 0 ? UINT64_C(1) << (8 * size - 1) : 0;
     if (is_signed(view->dtype))
         json_int(out, NULL, (int64_t)((bits ^ sign) - sign));
     else

@@ -14,7 +14,8 @@ nt_dtype protocol_type_named(const char *name);
 
 /* These give what is wrong, or NULL. */
 const char *element_read(nt_tensor *tensor, size_t index, const json_t *value);
-const char *elements_read_binary(nt_tensor *tensor, nt_string bytes);
+const char *elements_read_strings(nt_tensor *tensor, nt_string bytes);
+const char *elements_check(const nt_view *view);
 
 void elements_write(json *out, const nt_view *view);
 size_t elements_binary_size(const nt_view *view);

@@ -9,7 +9,7 @@
 #define JSON_SIZE_HEADER "Inference-Header-Content-Length"
 
 enum {
-    CONNECTION_MEMORY = 64 * 1024 /* for the headers, and a piece of the body */
+    CONNECTION_MEMORY = 16 * 1024 /* for the headers and a piece of the body; it is zeroed for each request */
 };
 
 struct http_server {

@@ -16,6 +16,7 @@ typedef struct given_input {
     int rank;
     int64_t dims[NT_MAX_RANK];
     size_t count; /* SIZE_MAX if that overflows */
+    nt_view *view;
     nt_tensor **tensor;
 } given_input;
 
@@ -107,15 +108,36 @@ static bool read_type(request *r, const char *datatype, const nt_port *port, giv
 static bool make_tensor(request *r, const given_input *input)
 {
     nt_status status = nt_tensor_create(r->model->ctx, input->dtype, input->rank, input->dims, input->tensor);
-    return status == NT_OK || request_fail_with(r, status);
+    if (status != NT_OK)
+        return request_fail_with(r, status);
+    *input->view = *nt_tensor_view(*input->tensor);
+    return true;
 }
 
-static bool place_tensor(request *r, const given_input *input, size_t size)
+static void *store(request *r, const void *data, size_t size)
 {
-    char *data = r->binary_data + r->binary_size;
-    r->binary_size += (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-    nt_status status = nt_tensor_wrap(r->model->ctx, input->dtype, input->rank, input->dims, data, input->tensor);
-    return status == NT_OK || request_fail_with(r, status);
+    char *place = r->store + r->stored;
+    r->stored += (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    return memcpy(place, data, size);
+}
+
+nt_status request_make_tensor(request *r, size_t index)
+{
+    const nt_view *view = &r->views[index];
+    if (r->inputs[index] || view->dtype == NT_UNDEFINED)
+        return NT_OK;
+    return nt_tensor_wrap(r->model->ctx, view->dtype, view->rank, view->dims, view->data, &r->inputs[index]);
+}
+
+static const char *take_binary(request *r, const given_input *input, nt_string bytes)
+{
+    if (input->dtype == NT_STRING)
+        return elements_read_strings(*input->tensor, bytes);
+    nt_view *view = input->view;
+    *view = (nt_view){ .dtype = input->dtype, .rank = input->rank, .count = input->count };
+    view->dims = store(r, input->dims, (size_t)input->rank * sizeof *input->dims);
+    view->data = store(r, bytes.data, bytes.size);
+    return elements_check(view);
 }
 
 static bool read_binary(request *r, const given_input *input, const json_t *declared, nt_string *rest)
@@ -129,13 +151,14 @@ static bool read_binary(request *r, const given_input *input, const json_t *decl
             input->name, rest->size);
     bool has_strings = input->dtype == NT_STRING;
     size_t each = has_strings ? sizeof(uint32_t) : nt_dtype_bytes(input->dtype, 1);
-    if (input->count > size / each || (!has_strings && input->count * each != size))
+    size_t least = 0;
+    if (__builtin_mul_overflow(input->count, each, &least) || (has_strings ? size < least : size != least))
         return request_fail(r, HTTP_BAD_REQUEST,
                             "input '%s' has %zu bytes, which doesn't fit its shape and type", input->name,
                             size);
-    if (has_strings ? !make_tensor(r, input) : !place_tensor(r, input, size))
+    if (has_strings && !make_tensor(r, input))
         return false;
-    const char *fault = elements_read_binary(*input->tensor, (nt_string){ rest->data, size });
+    const char *fault = take_binary(r, input, (nt_string){ rest->data, size });
     *rest = (nt_string){ rest->data + size, rest->size - size };
     return !fault ||
            request_fail(r, HTTP_BAD_REQUEST, "the binary data of input '%s' %s", input->name, fault);
@@ -182,8 +205,9 @@ static bool read_input(request *r, const json_t *object, size_t index, nt_string
     given_input input = { .name = word_at(object, "name") };
     if (!find_port(r, nt_predictor_input_at, "input", input.name, &index))
         return false;
+    input.view = &r->views[index];
     input.tensor = &r->inputs[index];
-    if (*input.tensor)
+    if (input.view->dtype != NT_UNDEFINED)
         return request_fail(r, HTTP_BAD_REQUEST, "input '%s' is given twice", input.name);
     if (!read_type(r, word_at(object, "datatype"), nt_predictor_input_at(r->model->predictor, index),
                    &input) ||
@@ -201,8 +225,8 @@ static bool read_inputs(request *r, const json_t *inputs, nt_string binary)
 {
     if (!json_is_array(inputs))
         return request_fail(r, HTTP_BAD_REQUEST, "the request must be an object with a list of \"inputs\"");
-    r->binary_data = malloc(binary.size + (r->model->n_inputs + 1) * ALIGNMENT);
-    if (!r->binary_data)
+    r->store = malloc(binary.size + (r->model->n_inputs + 1) * (ALIGNMENT + NT_MAX_RANK * sizeof(int64_t)));
+    if (!r->store)
         return request_fail(r, HTTP_UNAVAILABLE, "the server is out of memory");
     for (size_t i = 0; i < json_array_size(inputs); i++) {
         if (!read_input(r, json_array_get(inputs, i), i, &binary))
@@ -267,6 +291,7 @@ request *request_read(const model *m, nt_string json_part, nt_string binary, int
 {
     request *r = allocate(1, sizeof *r);
     *r = (request){ .model = m,
+                    .views = allocate(m->n_inputs, sizeof *r->views),
                     .inputs = allocate(m->n_inputs, sizeof *r->inputs),
                     .outputs = allocate(m->n_outputs, sizeof *r->outputs),
                     .wanted = allocate(m->n_outputs, sizeof *r->wanted),
@@ -296,7 +321,8 @@ void request_free(request *r)
     sem_destroy(&r->done);
     text_free(&r->id);
     text_free(&r->error);
-    free(r->binary_data);
+    free(r->store);
+    free(r->views);
     free(r->inputs);
     free(r->outputs);
     free(r->wanted);

@@ -21,9 +21,14 @@ typedef enum request_stage {
 
 typedef struct request {
     const model *model;
-    nt_tensor **inputs; /* as the model's; NULL for one that isn't given */
-    char *binary_data; /* which binary inputs lie in, each aligned */
-    size_t binary_size;
+
+    /* As the model's inputs. One that isn't given has no type. A binary one lies in `store`, with its shape,
+     * and gets a tensor only if it is to run as it is: with many small inputs, making those shows. */
+    nt_view *views;
+    nt_tensor **inputs;
+    char *store;
+    size_t stored;
+
     nt_tensor **outputs;
     wanted_output *wanted;
     size_t n_wanted;
@@ -48,6 +53,9 @@ typedef struct request {
 request *request_read(const model *m, nt_string json_part, nt_string binary, int64_t timeout_ms);
 void request_free(request *r);
 
+/* Makes sure of r->inputs[index], if that input is given. */
+nt_status request_make_tensor(request *r, size_t index);
+
 /* Gives false. */
 bool request_fail(request *r, unsigned status, const char *format, ...) NT_PRINTF(3, 4);
 
@@ -57,6 +65,6 @@ bool request_fail_with(request *r, nt_status status);
 /* response.c */
 
 void response_write(const request *r, reply *out);
-void response_write_metadata(const model *m, reply *out);
+void response_write_metadata(const model *m, reply *answer);
 
 #endif

@@ -79,16 +79,20 @@ static void take_batch(scheduler *s, batch *b)
         pthread_cond_signal(&s->has_changed);
 }
 
-static void hand_back(scheduler *s, request *r)
+static void hand_back(scheduler *s, const batch *b)
 {
     pthread_mutex_lock(&s->lock);
-    bool is_abandoned = r->stage == REQUEST_ABANDONED;
-    r->stage = REQUEST_DONE;
+    for (size_t i = 0; i < b->count; i++) {
+        if (b->members[i]->stage == REQUEST_RUNNING)
+            b->members[i]->stage = REQUEST_DONE;
+    }
     pthread_mutex_unlock(&s->lock);
-    if (is_abandoned)
-        request_free(r);
-    else
-        sem_post(&r->done);
+    for (size_t i = 0; i < b->count; i++) {
+        if (b->members[i]->stage == REQUEST_ABANDONED)
+            request_free(b->members[i]);
+        else
+            sem_post(&b->members[i]->done);
+    }
 }
 
 static void *run_batches(void *state)
@@ -101,8 +105,7 @@ static void *run_batches(void *state)
         take_batch(s, &b);
         pthread_mutex_unlock(&s->lock);
         batch_run(b.members, b.count, s->metrics);
-        for (size_t i = 0; i < b.count; i++)
-            hand_back(s, b.members[i]);
+        hand_back(s, &b);
         pthread_mutex_lock(&s->lock);
     }
     pthread_mutex_unlock(&s->lock);

@@ -1,4 +1,4 @@
-"""Writes the kernels' text as C: embed.py OUTPUT.c OUTPUT.h FILE... makes nt_cl_source_STEM of each file."""
+"""Writes the kernels' text as C, each file as nt_cl_source_STEM. Arguments: OUTPUT.c OUTPUT.h FILE..."""
 
 import sys
 from pathlib import Path
