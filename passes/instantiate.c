@@ -1,15 +1,11 @@
 /* Gives each call of a model-local function its own copy of the function's ops: with the call's operands and
  * attributes put in, and every other name, at any depth, replaced by one that the model doesn't use. */
+#include "base/context.h"
 #include "ir/free_names.h"
+#include "ir/workspace.h"
 #include "lower/lower.h"
 #include "passes/names.h"
 #include "passes/pass.h"
-
-/* A few lines of functions can stand for any number of ops. */
-enum {
-    MAX_CALL_DEPTH = 64,
-    MAX_INSTANTIATED_OPS = 1000000
-};
 
 typedef struct instantiator {
     nt_rewrite *rw;
@@ -17,7 +13,12 @@ typedef struct instantiator {
     nt_name_map functions;
     nt_names names;
     nt_name_map sizes; /* of counted, by function */
+
+    /* A few lines of functions can stand for any number of ops, at any depth. */
     size_t n_ops;
+    size_t max_ops;
+    int depth; /* of calls, and of the graphs that are nested in them */
+    int max_depth;
 } instantiator;
 
 typedef struct counted {
@@ -28,7 +29,6 @@ typedef struct counted {
 typedef struct call {
     instantiator *in;
     const struct call *caller;
-    int depth;
     const nt_net_op *op;
     const nt_function *function; /* NULL for a graph that a caller passes, whose names stay */
     nt_name_map renames;
@@ -62,17 +62,18 @@ static nt_status find_function(const instantiator *in, const nt_net_op *op, cons
     return key ? NT_OK : NT_ERR_MEMORY;
 }
 
-static nt_status fail_too_many(void)
+static nt_status fail_too_many(const instantiator *in)
 {
-    return nt_fail(NT_ERR_UNSUPPORTED, "the model's functions stand for more than %d ops",
-                   MAX_INSTANTIATED_OPS);
+    return nt_fail(NT_ERR_UNSUPPORTED,
+                   "the model's functions stand for more than %zu ops; see the option max_function_ops",
+                   in->max_ops);
 }
 
 /* Counts without copying, so that too many are refused at once. Recursion is left for the copying to name. */
 static nt_status count_ops(instantiator *in, const nt_function *function, int depth, size_t *total)
 {
     counted *known = nt_name_map_get_bytes(&in->sizes, (const void *)&function, sizeof(nt_function *));
-    if (!known && depth < MAX_CALL_DEPTH) {
+    if (!known && depth < in->max_depth) {
         known = nt_arena_copy(&in->rw->arena, &(counted){ .function = function }, 1, sizeof *known);
         NT_TRY(known ? nt_name_map_put_bytes(&in->sizes, (const void *)&known->function,
                                              sizeof(nt_function *), known)
@@ -87,7 +88,7 @@ static nt_status count_ops(instantiator *in, const nt_function *function, int de
         known->count = count;
     }
     *total += known ? known->count : 0;
-    return *total > MAX_INSTANTIATED_OPS ? fail_too_many() : NT_OK;
+    return *total > in->max_ops ? fail_too_many(in) : NT_OK;
 }
 
 static nt_status rename_value(call *c, const char **name)
@@ -179,7 +180,7 @@ static nt_status bind_attrs(const call *c, nt_op_draft *draft, bool *is_passed)
 static nt_status bind_nested_graphs(call *c, nt_op_draft *draft, const bool *is_passed)
 {
     NT_TRY(nt_model_edit_graphs(c->in->model, draft, &c->in->rw->arena, &(nt_list){ 0 }));
-    call as_passed = { .in = c->in, .caller = c->caller, .depth = c->depth };
+    call as_passed = { .in = c->in, .caller = c->caller };
     for (size_t i = 0; i < draft->op.n_attrs; i++) {
         const nt_attr *attr = &draft->op.attrs[i];
         for (size_t k = 0; attr->kind == NT_ATTR_GRAPHS && k < attr->count; k++)
@@ -200,8 +201,8 @@ static nt_status instantiate(instantiator *in, const call *caller, nt_list *ops,
 
 static nt_status bind_op(call *c, nt_list *ops, size_t index)
 {
-    if (++c->in->n_ops > MAX_INSTANTIATED_OPS)
-        return fail_too_many();
+    if (++c->in->n_ops > c->in->max_ops)
+        return fail_too_many(c->in);
     nt_op_draft *draft = NULL;
     NT_TRY(nt_model_edit_op(c->in->model, ops, index, &draft));
     draft->op.net_pos = NT_UNKNOWN;
@@ -219,8 +220,13 @@ static nt_status bind_op(call *c, nt_list *ops, size_t index)
 
 static nt_status bind_ops(call *c, nt_net_graph *graph)
 {
+    if (++c->in->depth > c->in->max_depth)
+        return nt_fail(NT_ERR_UNSUPPORTED,
+                       "calls of functions nest more than %d deep; see the option max_nesting",
+                       c->in->max_depth);
     for (size_t i = 0; i < graph->ops.count; i++)
         NT_TRY(bind_op(c, &graph->ops, i));
+    c->in->depth--;
     return nt_sort_graph(c->in->rw, graph);
 }
 
@@ -286,8 +292,6 @@ static nt_status instantiate(instantiator *in, const call *caller, nt_list *ops,
         if (outer->function == function)
             return nt_fail(NT_ERR_GRAPH, "function '%s' is recursive", function->name);
     }
-    if (caller && caller->depth == MAX_CALL_DEPTH)
-        return nt_fail(NT_ERR_UNSUPPORTED, "calls of functions nest more than %d deep", MAX_CALL_DEPTH);
     if (!caller)
         NT_TRY(count_ops(in, function, 0, &(size_t){ in->n_ops }));
 
@@ -297,7 +301,6 @@ static nt_status instantiate(instantiator *in, const call *caller, nt_list *ops,
     NT_TRY(graph ? import_opsets(in->model, function) : NT_ERR_MEMORY);
     call c = { .in = in,
                .caller = caller,
-               .depth = caller ? caller->depth + 1 : 1,
                .op = &draft->op,
                .function = function,
                .renames = { .arena = &in->rw->arena } };
@@ -310,8 +313,14 @@ nt_status nt_pass_instantiate(nt_rewrite *rw)
 {
     if (rw->model->functions.count == 0)
         return NT_OK;
+    nt_context *ctx = nt_workspace_context(rw->ws);
     instantiator in = {
-        .rw = rw, .model = rw->model, .functions = { .arena = &rw->arena }, .sizes = { .arena = &rw->arena }
+        .rw = rw,
+        .model = rw->model,
+        .functions = { .arena = &rw->arena },
+        .sizes = { .arena = &rw->arena },
+        .max_ops = (size_t)nt_context_limit(ctx, NT_OPTION_MAX_FUNCTION_OPS),
+        .max_depth = (int)nt_context_limit(ctx, NT_OPTION_MAX_NESTING),
     };
     NT_TRY(index_functions(&in));
     NT_TRY(nt_names_collect(&rw->arena, rw->model, &in.names));

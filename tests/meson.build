@@ -16,12 +16,15 @@ library_for_tests = static_library(
 # Each folder adds 'name': files(...) to this. A program defines test_suite(); see support/suite.h.
 test_programs = {}
 test_libraries = {} # by the same name, for a program that links to more
-foreach folder : ['support', 'base', 'ir', 'ops', 'lower', 'formats', 'passes', 'runtime', 'cpu', 'check', 'verify', 'plugins', 'tools']
+foreach folder : ['support', 'base', 'ir', 'ops', 'lower', 'formats', 'passes', 'runtime', 'cpu', 'check', 'verify', 'reliability', 'plugins', 'tools']
   subdir(folder)
 endforeach
 
 subdir('onnxifi_backend')
 subdir('opencl')
+if get_option('tools')
+  subdir('fuzz')
+endif
 
 foreach name, sources : test_programs
   program = executable(

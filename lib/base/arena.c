@@ -6,6 +6,7 @@
 
 #include "base/checked.h"
 #include "base/error.h"
+#include "base/text.h"
 
 /* AddressSanitizer is told which parts of a chunk are in use, so it sees overruns between allocations. */
 #if defined(__has_feature)
@@ -173,7 +174,7 @@ char *nt_arena_printf(nt_arena *arena, const char *format, ...)
     char short_text[128];
     va_list arguments;
     va_start(arguments, format);
-    int size = vsnprintf(short_text, sizeof short_text, format, arguments);
+    int size = nt_format_list(short_text, sizeof short_text, format, arguments);
     va_end(arguments);
     if (size < 0) {
         nt_error_set("out of memory: a text is too long");
@@ -185,7 +186,7 @@ char *nt_arena_printf(nt_arena *arena, const char *format, ...)
     if (!text)
         return NULL;
     va_start(arguments, format);
-    (void)vsnprintf(text, (size_t)size + 1, format, arguments);
+    (void)nt_format_list(text, (size_t)size + 1, format, arguments);
     va_end(arguments);
     return text;
 }

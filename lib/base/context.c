@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "base/error.h"
+#include "base/meter.h"
 #include "base/text.h"
 
 /* The sizes of the first versions of these structs. */
@@ -27,10 +28,13 @@ nt_status nt_context_new(const nt_context_config *config, nt_context **ctx)
     nt_context_config given = { 0 };
     if (config)
         NT_TRY(nt_copy_sized_struct(&given, sizeof given, config, LEAST_CONFIG_SIZE, "nt_context_config"));
+    nt_allocator source;
     nt_allocator allocator;
-    NT_TRY(read_allocator(given.allocator, &allocator));
+    NT_TRY(read_allocator(given.allocator, &source));
+    NT_TRY(nt_meter_create(&source, &allocator));
 
     nt_context *created = nt_alloc(&allocator, 1, sizeof *created);
+    nt_meter_release(allocator); /* from here on, the blocks keep it alive */
     if (!created)
         return NT_ERR_MEMORY;
     atomic_init(&created->references, 1);
@@ -40,6 +44,7 @@ nt_status nt_context_new(const nt_context_config *config, nt_context **ctx)
     created->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     created->backend_options_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     created->options.allocator = allocator;
+    nt_context_apply_limits(created);
     nt_status status = nt_pool_create(&allocator, given.thread_pool, &created->pool);
     if (status != NT_OK) {
         nt_context_release(created);

@@ -17,6 +17,7 @@ struct nt_context {
 
     pthread_mutex_t lock; /* guards `options`, `backends`, `plugins` and `custom_ops` */
     nt_options options;
+    _Atomic int64_t limits[NT_OPTION_COUNT - NT_FIRST_LIMIT];
     struct nt_backend *backends;
     void (*destroy_backends)(nt_context *ctx); /* may be NULL */
     pthread_mutex_t backend_options_lock;      /* taken before `lock` and a backend's own */
@@ -29,6 +30,11 @@ struct nt_context {
 /* A context with no backends. `config` may be NULL. */
 nt_status nt_context_new(const nt_context_config *config, nt_context **ctx);
 nt_context *nt_context_retain(nt_context *ctx);
+
+static inline int64_t nt_context_limit(nt_context *ctx, nt_option_id id)
+{
+    return atomic_load_explicit(&ctx->limits[id - NT_FIRST_LIMIT], memory_order_relaxed);
+}
 
 void nt_log(nt_context *ctx, nt_log_level level, const char *format, ...) NT_PRINTF(3, 4);
 

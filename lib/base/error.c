@@ -11,6 +11,7 @@ enum {
 };
 
 static _Thread_local char message[NT_MESSAGE_SIZE];
+static _Thread_local size_t cause_offset; /* the bytes of the prefixes so far */
 
 void nt_error_set(const char *format, ...)
 {
@@ -21,16 +22,22 @@ void nt_error_set(const char *format, ...)
     nt_text_append_list(&buffer, format, arguments);
     va_end(arguments);
     memcpy(message, text, buffer.size + 1);
+    cause_offset = 0;
 }
 
 void nt_error_clear(void)
 {
     message[0] = '\0';
+    cause_offset = 0;
 }
 
 void nt_error_prefix(const char *format, ...)
 {
-    /* The cause comes last, so a long prefix gives way to it. */
+    /* The cause comes last, so earlier prefixes give way to it, and then a long new one. */
+    if (cause_offset > LEAST_PREFIX_ROOM && strlen(message) + LEAST_PREFIX_ROOM >= NT_MESSAGE_SIZE) {
+        nt_error_set("...: %s", message + cause_offset);
+        cause_offset = strlen("...: ");
+    }
     size_t taken = strlen(message) + strlen(": ");
     size_t room = taken + LEAST_PREFIX_ROOM < NT_MESSAGE_SIZE ? NT_MESSAGE_SIZE - taken : LEAST_PREFIX_ROOM;
     char prefix[NT_MESSAGE_SIZE];
@@ -39,7 +46,9 @@ void nt_error_prefix(const char *format, ...)
     va_start(arguments, format);
     nt_text_append_list(&buffer, format, arguments);
     va_end(arguments);
+    size_t new_offset = buffer.size + strlen(": ") + cause_offset;
     nt_error_set("%s: %s", prefix, message);
+    cause_offset = new_offset <= strlen(message) ? new_offset : 0;
 }
 
 const char *nt_last_error(void)

@@ -43,6 +43,12 @@ const nt_allocator nt_system_allocator = {
 };
 
 static _Thread_local size_t n_failures;
+static _Thread_local size_t limit_met;
+
+void nt_note_memory_limit(size_t megabytes)
+{
+    limit_met = megabytes;
+}
 
 size_t nt_failed_allocations(void)
 {
@@ -54,10 +60,16 @@ void *nt_alloc_aligned(const nt_allocator *allocator, size_t bytes, size_t align
     void *memory = NULL;
     if (bytes <= PTRDIFF_MAX)
         memory = allocator->allocate(allocator->user, bytes ? bytes : 1, alignment);
-    n_failures += !memory;
-    if (!memory)
+    if (memory)
+        return memory;
+    n_failures++;
+    if (limit_met)
+        nt_error_set("out of memory: %zu more bytes would pass %zu MB, the limit of the option max_memory_mb",
+                     bytes, limit_met);
+    else
         nt_error_set("out of memory: could not allocate %zu bytes", bytes);
-    return memory;
+    limit_met = 0;
+    return NULL;
 }
 
 void *nt_alloc(const nt_allocator *allocator, size_t count, size_t size)

@@ -5,6 +5,7 @@ core_sources += files(
   'crew.c',
   'error.c',
   'memory.c',
+  'meter.c',
   'name_map.c',
   'options.c',
   'progress.c',

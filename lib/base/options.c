@@ -4,6 +4,7 @@
 
 #include "base/context.h"
 #include "base/error.h"
+#include "base/meter.h"
 #include "base/text.h"
 
 typedef enum option_kind {
@@ -200,6 +201,46 @@ static const option table[NT_OPTION_COUNT] = {
         .info = CPU_ISA_INFO("cpu.isa"),
         .kind = OPTION_CHOICE,
     },
+    [NT_OPTION_MAX_MEMORY] = {
+        .info = INFO("max_memory_mb", "N", "0",
+                     "The most memory that a context may hold; 0 for the machine's"),
+        .kind = OPTION_COUNT,
+        .most = INT32_MAX,
+    },
+    [NT_OPTION_MAX_NESTING] = {
+        .info = INFO("max_nesting", "N", "100",
+                     "How deep a file's messages may nest, and the calls of its functions"),
+        .kind = OPTION_COUNT,
+        .least = 1,
+        .most = NT_DEEPEST_NESTING,
+    },
+    [NT_OPTION_MAX_RANK] = {
+        .info = INFO("max_rank", "N", "16",
+                     "The most axes that a tensor of a net may have"),
+        .kind = OPTION_COUNT,
+        .least = 1,
+        .most = NT_MAX_RANK,
+    },
+    [NT_OPTION_MAX_FUNCTION_OPS] = {
+        .info = INFO("max_function_ops", "N", "1000000",
+                     "How many ops the calls of a model's functions may stand for"),
+        .kind = OPTION_COUNT,
+        .most = INT32_MAX,
+    },
+    [NT_OPTION_MAX_FOLD_SIZE] = {
+        .info = INFO("max_fold_mb", "N", "8192",
+                     "The largest constant that an op may compute from other constants"),
+        .kind = OPTION_COUNT,
+        .least = 1,
+        .most = INT32_MAX,
+    },
+    [NT_OPTION_MAX_FOLD_WORK] = {
+        .info = INFO("max_fold_gflop", "N", "100",
+                     "The most arithmetic that such an op may take"),
+        .kind = OPTION_COUNT,
+        .least = 1,
+        .most = INT32_MAX,
+    },
 };
 
 const nt_option_info *nt_option_at(size_t index)
@@ -324,10 +365,8 @@ void nt_options_release(nt_options *options)
     nt_free(&options->allocator, options);
 }
 
-nt_status nt_options_set(nt_options *options, const char *key, const char *value)
+static nt_status set_value(nt_options *options, const char *key, const char *value)
 {
-    NT_REQUIRE(options);
-    NT_REQUIRE(key);
     size_t id = index_of(key);
     if (id == NT_OPTION_COUNT)
         return fail_unknown_key(key);
@@ -345,12 +384,14 @@ nt_status nt_options_set(nt_options *options, const char *key, const char *value
     return NT_OK;
 }
 
-nt_status nt_library_option_set(nt_context *ctx, const char *key, const char *value)
+nt_status nt_options_set(nt_options *options, const char *key, const char *value)
 {
-    pthread_mutex_lock(&ctx->lock);
-    nt_status status = nt_options_set(&ctx->options, key, value);
-    pthread_mutex_unlock(&ctx->lock);
-    return status;
+    NT_REQUIRE(options);
+    NT_REQUIRE(key);
+    size_t id = index_of(key);
+    if (id >= NT_FIRST_LIMIT && id < NT_OPTION_COUNT)
+        return nt_fail(NT_ERR_ARGUMENT, "option '%s' is a limit, which only a whole context can set", key);
+    return set_value(options, key, value);
 }
 
 /* The caller holds the context's lock. */
@@ -359,6 +400,28 @@ static const char *value_in_force(const nt_context *ctx, const nt_options *overr
     if (overrides && overrides->values[id])
         return overrides->values[id];
     return ctx->options.values[id] ? ctx->options.values[id] : table[id].info.default_value;
+}
+
+void nt_context_apply_limits(nt_context *ctx)
+{
+    for (size_t id = NT_FIRST_LIMIT; id < NT_OPTION_COUNT; id++) {
+        int64_t limit = 0;
+        read_count(value_in_force(ctx, NULL, id), &limit);
+        atomic_store(&ctx->limits[id - NT_FIRST_LIMIT], limit);
+    }
+    nt_meter_set_limit(ctx->allocator, nt_context_limit(ctx, NT_OPTION_MAX_MEMORY));
+}
+
+nt_status nt_library_option_set(nt_context *ctx, const char *key, const char *value)
+{
+    pthread_mutex_lock(&ctx->lock);
+    /* A context that is at its limit must still have room for a higher one. */
+    if (index_of(key) == NT_OPTION_MAX_MEMORY)
+        nt_meter_set_limit(ctx->allocator, INT32_MAX);
+    nt_status status = set_value(&ctx->options, key, value);
+    nt_context_apply_limits(ctx);
+    pthread_mutex_unlock(&ctx->lock);
+    return status;
 }
 
 nt_status nt_copy_option_value(const char *key, const char *value, char *buffer, size_t capacity)

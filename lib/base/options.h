@@ -40,8 +40,21 @@ typedef enum nt_option_id {
     NT_OPTION_MMAP,           /* "mmap": 1 */
     NT_OPTION_EXTERNAL_DATA,  /* "external_data": auto|always|never */
     NT_OPTION_CPU_ISA,        /* "cpu.isa": auto|baseline|avx2|avx512|neon */
-    NT_OPTION_COUNT
+
+    /* The limits, which only a context can set. */
+    NT_OPTION_MAX_MEMORY,       /* "max_memory_mb": 0 for the machine's */
+    NT_OPTION_MAX_NESTING,      /* "max_nesting" */
+    NT_OPTION_MAX_RANK,         /* "max_rank" */
+    NT_OPTION_MAX_FUNCTION_OPS, /* "max_function_ops" */
+    NT_OPTION_MAX_FOLD_SIZE,    /* "max_fold_mb" */
+    NT_OPTION_MAX_FOLD_WORK,    /* "max_fold_gflop" */
+    NT_OPTION_COUNT,
+    NT_FIRST_LIMIT = NT_OPTION_MAX_MEMORY
 } nt_option_id;
+
+enum {
+    NT_DEEPEST_NESTING = 300 /* the most that max_nesting may be, as each level takes room on the stack */
+};
 
 struct nt_options {
     nt_allocator allocator;
@@ -58,6 +71,9 @@ bool nt_is_library_option(const char *key);
 nt_status nt_library_option_set(nt_context *ctx, const char *key, const char *value);
 nt_status nt_library_option_get(nt_context *ctx, const char *key, char *buffer, size_t capacity);
 nt_status nt_copy_option_value(const char *key, const char *value, char *buffer, size_t capacity);
+
+/* Brings nt_context_limit and the allocator up to date. The caller has the context to itself, or locked. */
+void nt_context_apply_limits(nt_context *ctx);
 
 /* Unsets every key. */
 void nt_options_clear(nt_options *options);

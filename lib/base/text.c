@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/checked.h"
+#include "base/plain_locale.h"
 
 enum {
     MAX_QUOTED = 100
@@ -34,6 +35,14 @@ static size_t whole_characters(const char *text, size_t size)
     return size;
 }
 
+int nt_format_list(char *text, size_t capacity, const char *format, va_list arguments)
+{
+    locale_t before = nt_locale_enter();
+    int size = vsnprintf(text, capacity, format, arguments);
+    nt_locale_leave(before);
+    return size;
+}
+
 nt_text_buffer nt_text_begin(char *text, size_t capacity)
 {
     text[0] = '\0';
@@ -45,7 +54,7 @@ void nt_text_append_list(nt_text_buffer *buffer, const char *format, va_list arg
     if (buffer->is_cut)
         return;
     size_t room = buffer->capacity - buffer->size;
-    int wanted = vsnprintf(buffer->text + buffer->size, room, format, arguments);
+    int wanted = nt_format_list(buffer->text + buffer->size, room, format, arguments);
     if (wanted >= 0 && (size_t)wanted < room) {
         buffer->size += (size_t)wanted;
         return;

@@ -8,6 +8,9 @@
 
 #include <nettransform/status.h>
 
+/* vsnprintf, in the C locale. */
+int nt_format_list(char *text, size_t capacity, const char *format, va_list arguments) NT_PRINTF(3, 0);
+
 /* Text that doesn't fit is cut at a whole UTF-8 character, and nothing is added after that. */
 typedef struct nt_text_buffer {
     char *text;

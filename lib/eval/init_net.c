@@ -3,9 +3,11 @@
 #include "base/error.h"
 #include "base/progress.h"
 #include "eval/fold.h"
+#include "eval/limits.h"
 #include "lower/lower.h"
 
 typedef struct init_run {
+    nt_context *ctx;
     nt_ir_graph *graph;
     nt_name_map latest; /* of nt_ir_value */
     nt_list names;      /* in order of first writing */
@@ -27,7 +29,9 @@ static nt_status run_op(init_run *run, const nt_net_op *op)
         is_read[i] = true;
 
     nt_lower l = { .graph = run->graph, .op = op, .inputs = inputs, .is_read = is_read, .is_init_net = true };
+    size_t first_node = run->graph->nodes.count;
     NT_TRY(nt_lower_op(&l, NT_FORMAT_CAFFE2));
+    NT_TRY(nt_check_limits(run->ctx, run->graph, first_node));
     for (size_t i = 0; i < op->n_outputs; i++) {
         if (!l.outputs[i]->is_constant)
             return nt_fail(NT_ERR_UNSUPPORTED, "it can't run in an init net");
@@ -69,9 +73,9 @@ static nt_status run_net(init_run *run, const nt_net_graph *init, nt_arena *aren
     return NT_OK;
 }
 
-nt_status nt_eval_init_net(const nt_net_graph *init, nt_arena *arena, nt_list *tensors)
+nt_status nt_eval_init_net(nt_context *ctx, const nt_net_graph *init, nt_arena *arena, nt_list *tensors)
 {
-    init_run run = { 0 };
+    init_run run = { .ctx = ctx };
     NT_TRY(nt_ir_graph_create(&arena->allocator, nt_eval_fold, &run.graph));
     run.latest.arena = &run.graph->arena;
     nt_status status = run_net(&run, init, arena, tensors);

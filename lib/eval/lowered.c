@@ -6,6 +6,7 @@
 #include "eval/control.h"
 #include "eval/custom_ops.h"
 #include "eval/fold.h"
+#include "eval/limits.h"
 #include "ir/free_names.h"
 #include "ir/workspace.h"
 #include "lower/expansions.h"
@@ -191,6 +192,7 @@ static nt_status lower_typed(nt_lowered *lowered, nt_lowered_op *result)
     if (status == NT_ERR_UNSUPPORTED)
         return keep_foreign(lowered, result);
     NT_TRY(status);
+    NT_TRY(nt_check_limits(lowered->ctx, lowered->graph, result->first_node));
     return accept(lowered, result, l.outputs);
 }
 

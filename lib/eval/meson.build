@@ -5,6 +5,7 @@ core_sources += files(
   'custom_ops.c',
   'fold.c',
   'init_net.c',
+  'limits.c',
   'liveness.c',
   'lowered.c',
   'work.c',

@@ -79,7 +79,7 @@ static nt_status load(nt_shape_hints *hints, const nt_source *source, nt_arena *
     NT_TRY(nt_input_open(&arena->allocator, source, false, input));
     nt_identity identity = nt_identify(input->bytes);
     if (identity.text_of == descriptor)
-        NT_TRY(nt_text_to_wire(descriptor, input));
+        NT_TRY(nt_text_to_wire(descriptor, NT_WIRE_USUAL_DEPTH, input));
 
     nt_reader reader = nt_reader_create(arena, arena, NULL);
     ProtobufCMessage *message = NULL;
@@ -174,6 +174,7 @@ static nt_status survey_cut(survey *s, const NtCaffe2__Op *op)
     if (!embedded || (use_onnx && use_onnx->i != 0))
         return NT_OK;
     nt_reader temporary = nt_reader_create(s->r->scratch, s->r->scratch, NULL);
+    temporary.unpacker.max_depth = s->r->unpacker.max_depth;
     ProtobufCMessage *net;
     NT_TRY(nt_unpack(&temporary.unpacker, &nt_caffe2__net__descriptor, nt_bytes_of(embedded->s), &net));
     return note_records(s, (const NtCaffe2__Net *)net, "input_shape_info", "input_qshape_info");

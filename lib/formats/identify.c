@@ -2,6 +2,7 @@
 
 #include "base/checked.h"
 #include "base/error.h"
+#include "base/options.h"
 #include "formats/caffe2.pb-c.h"
 #include "formats/onnx.pb-c.h"
 #include "formats/text.h"
@@ -118,8 +119,9 @@ static const nt_identity *find_text_format(const nt_scanner *first)
 /* A name that starts a binary message may itself look like text. */
 static bool is_whole_binary(nt_bytes bytes)
 {
-    return bytes.data[0] == '\n' && (nt_wire_check(&nt_caffe2__net__descriptor, bytes) == NT_OK ||
-                                     nt_wire_check(&nt_caffe2__bound_shapes__descriptor, bytes) == NT_OK);
+    return bytes.data[0] == '\n' &&
+           (nt_wire_check(&nt_caffe2__net__descriptor, bytes, NT_DEEPEST_NESTING) == NT_OK ||
+            nt_wire_check(&nt_caffe2__bound_shapes__descriptor, bytes, NT_DEEPEST_NESTING) == NT_OK);
 }
 
 nt_identity nt_identify(nt_bytes bytes)
@@ -137,7 +139,7 @@ nt_identity nt_identify(nt_bytes bytes)
 
     /* A net with no ops can be all printable: the tag of its name is a newline. */
     bool is_bare_net = text && identity.content == NT_CONTENT_CAFFE2 && bytes.data[0] == '\n' &&
-                       nt_wire_check(&nt_caffe2__net__descriptor, bytes) == NT_OK;
+                       nt_wire_check(&nt_caffe2__net__descriptor, bytes, NT_DEEPEST_NESTING) == NT_OK;
     if (!text || is_bare_net)
         return identity;
     return (nt_identity){ .description = text,

@@ -8,9 +8,9 @@ static nt_status refuse(const char *what)
     return nt_fail(NT_ERR_UNSUPPORTED, "this is a minimal build of the library, which can't %s", what);
 }
 
-nt_status nt_text_to_wire(const ProtobufCMessageDescriptor *descriptor, nt_input *input)
+nt_status nt_text_to_wire(const ProtobufCMessageDescriptor *descriptor, int max_depth, nt_input *input)
 {
-    (void)descriptor, (void)input;
+    (void)descriptor, (void)max_depth, (void)input;
     return refuse("read protobuf text");
 }
 

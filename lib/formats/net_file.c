@@ -15,6 +15,7 @@ typedef struct loader {
     nt_context *ctx;
     nt_data_finder finder;
     const char *weight_names;
+    int max_depth;
     nt_arena scratch;
     nt_input input; /* the source that is being read */
     nt_model *model;
@@ -42,6 +43,7 @@ static nt_status open_source(loader *l, const nt_source *source, nt_identity *id
 static nt_reader start_reading(loader *l)
 {
     nt_reader reader = nt_reader_create(&l->model->arena, &l->scratch, l->input.mapping);
+    reader.unpacker.max_depth = l->max_depth;
     reader.model = l->model;
     reader.file = l->file;
     reader.finder = &l->finder;
@@ -61,7 +63,7 @@ static nt_status read_model(loader *l, const nt_source *source, bool has_init)
                        "it is an ONNX model, which holds its own weights and takes no init net");
 
     if (identity.text_of)
-        NT_TRY(nt_text_to_wire(identity.text_of, &l->input));
+        NT_TRY(nt_text_to_wire(identity.text_of, l->max_depth, &l->input));
 
     NT_TRY(nt_model_create(&l->ctx->allocator, is_onnx ? NT_FORMAT_ONNX : NT_FORMAT_CAFFE2, &l->model));
     l->file = nt_arena_alloc(&l->model->arena, 1, sizeof *l->file);
@@ -98,7 +100,7 @@ static nt_status read_init(loader *l, const nt_source *source)
     if (identity.content != NT_CONTENT_CAFFE2)
         return nt_fail_identity(identity, "a Caffe2 init net");
     if (identity.text_of)
-        NT_TRY(nt_text_to_wire(identity.text_of, &l->input));
+        NT_TRY(nt_text_to_wire(identity.text_of, l->max_depth, &l->input));
     nt_arena *arena = &l->model->arena;
     nt_net_graph *init = nt_arena_alloc(arena, 1, sizeof *init);
     if (!init)
@@ -109,7 +111,7 @@ static nt_status read_init(loader *l, const nt_source *source)
     NT_TRY(check_not_swapped(l, init));
 
     nt_list results = { 0 };
-    NT_TRY(nt_eval_init_net(init, arena, &results));
+    NT_TRY(nt_eval_init_net(l->ctx, init, arena, &results));
     NT_TRY(nt_caffe2_set_placeholders_aside(&reader, &results, l->weight_names, &init->initializers));
     l->file->init = init;
     for (size_t i = 0; i < init->initializers.count; i++)
@@ -134,6 +136,7 @@ static nt_status load(loader *l, nt_workspace *ws, const nt_source *model, const
     nt_settings settings;
     NT_TRY(nt_settings_resolve(l->ctx, options, &l->scratch, &settings));
     l->finder.may_map = settings.number[NT_OPTION_MMAP] != 0;
+    l->max_depth = (int)settings.number[NT_OPTION_MAX_NESTING];
     l->finder.model_path = model->data ? NULL : model->path;
     l->weight_names = settings.text[NT_OPTION_WEIGHT_NAMES];
     NT_TRY(naming(model, "model", read_model(l, model, init != NULL)));

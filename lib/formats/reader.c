@@ -8,7 +8,10 @@ nt_reader nt_reader_create(nt_arena *arena, nt_arena *scratch, nt_tensor *mappin
         .arena = arena,
         .scratch = scratch,
         .types = { .arena = scratch },
-        .unpacker = { .arena = arena, .mapping = mapping, .storage = { .arena = scratch } },
+        .unpacker = { .arena = arena,
+                      .mapping = mapping,
+                      .storage = { .arena = scratch },
+                      .max_depth = NT_WIRE_USUAL_DEPTH },
     };
 }
 

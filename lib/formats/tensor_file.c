@@ -28,7 +28,7 @@ static nt_status read_bytes(nt_arena *arena, nt_bytes bytes, const ProtobufCMess
                             nt_tensor **tensor)
 {
     if (kind != &nt_onnx__tensor__descriptor) {
-        if (nt_wire_check(kind, bytes) == NT_OK)
+        if (nt_wire_check(kind, bytes, NT_WIRE_USUAL_DEPTH) == NT_OK)
             return read_message(arena, bytes, kind, tensor);
         return nt_fail(NT_ERR_FORMAT, "it is not a whole ONNX %sProto", kind->short_name);
     }

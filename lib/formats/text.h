@@ -8,7 +8,7 @@
 /* text_read.c */
 
 /* Replaces the input's text with the same message in the wire format. Errors give the line and column. */
-nt_status nt_text_to_wire(const ProtobufCMessageDescriptor *descriptor, nt_input *input);
+nt_status nt_text_to_wire(const ProtobufCMessageDescriptor *descriptor, int max_depth, nt_input *input);
 
 /* text_names.c */
 

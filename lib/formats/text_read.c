@@ -2,12 +2,12 @@
 #include "formats/text.h"
 
 #include <inttypes.h>
-#include <locale.h>
 #include <stdlib.h>
 #include <strings.h>
 
 #include "base/checked.h"
 #include "base/error.h"
+#include "base/plain_locale.h"
 #include "formats/caffe2.pb-c.h"
 #include "formats/text_scan.h"
 
@@ -25,6 +25,7 @@ typedef struct parser {
     size_t size;
     size_t capacity;
     int depth;
+    int max_depth;
 } parser;
 
 static nt_status reserve(parser *p, size_t more)
@@ -224,8 +225,9 @@ static nt_status parse_message(parser *p, const ProtobufCFieldDescriptor *field)
     const char *opening = p->s.token.start;
     if (!nt_scanner_accept(&p->s, '{') && !nt_scanner_accept(&p->s, '<'))
         return fail_expecting_value(p, "'{'", field);
-    if (++p->depth > NT_WIRE_MAX_DEPTH)
-        return nt_fail_at(&p->s, opening, "messages are nested more than %d deep", NT_WIRE_MAX_DEPTH);
+    if (++p->depth > p->max_depth)
+        return nt_fail_at(&p->s, opening, "messages are nested more than %d deep; see the option max_nesting",
+                          p->max_depth);
     size_t start;
     NT_TRY(begin_payload(p, field, &start));
     NT_TRY(parse_fields(p, field->descriptor));
@@ -334,16 +336,14 @@ static nt_status parse_all(parser *p, const ProtobufCMessageDescriptor *descript
     return p->s.kind == NT_TOKEN_END ? NT_OK : nt_scanner_fail_expecting(&p->s, "a field's name");
 }
 
-nt_status nt_text_to_wire(const ProtobufCMessageDescriptor *descriptor, nt_input *input)
+nt_status nt_text_to_wire(const ProtobufCMessageDescriptor *descriptor, int max_depth, nt_input *input)
 {
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain)
+    locale_t before = nt_locale_enter();
+    if (!before)
         return nt_fail(NT_ERR_MEMORY, "out of memory for the C locale");
-    locale_t before = uselocale(plain);
-    parser p = { .s = nt_scanner_begin(input->bytes), .allocator = input->allocator };
+    parser p = { .s = nt_scanner_begin(input->bytes), .allocator = input->allocator, .max_depth = max_depth };
     nt_status status = parse_all(&p, descriptor);
-    uselocale(before);
-    freelocale(plain);
+    nt_locale_leave(before);
 
     nt_input_close(input);
     *input = (nt_input){ .allocator = p.allocator, .bytes = { p.wire, p.size }, .buffer = p.wire };

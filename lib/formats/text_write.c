@@ -3,13 +3,13 @@
 
 #include <float.h>
 #include <inttypes.h>
-#include <locale.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/checked.h"
 #include "base/error.h"
+#include "base/plain_locale.h"
 
 enum {
     NUMBER_SIZE = 40
@@ -219,12 +219,10 @@ static void put_message(ProtobufCBuffer *out, const ProtobufCMessage *message, i
 
 bool nt_text_write(const ProtobufCMessage *message, ProtobufCBuffer *out)
 {
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain)
+    locale_t before = nt_locale_enter();
+    if (!before)
         return false;
-    locale_t before = uselocale(plain);
     put_message(out, message, 0);
-    uselocale(before);
-    freelocale(plain);
+    nt_locale_leave(before);
     return true;
 }

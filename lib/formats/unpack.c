@@ -248,6 +248,6 @@ static nt_status unpack_checked(nt_unpacker *u, const ProtobufCMessageDescriptor
 nt_status nt_unpack(nt_unpacker *u, const ProtobufCMessageDescriptor *descriptor, nt_bytes bytes,
                     ProtobufCMessage **message)
 {
-    NT_TRY(nt_wire_check(descriptor, bytes));
+    NT_TRY(nt_wire_check(descriptor, bytes, u->max_depth));
     return unpack_checked(u, descriptor, bytes, message);
 }

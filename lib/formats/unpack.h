@@ -13,6 +13,7 @@ typedef struct nt_unpacker {
     nt_arena *arena;     /* keeps the messages and tensors */
     nt_tensor *mapping;  /* payloads that lie in it are not copied; may be NULL */
     nt_name_map storage; /* the tensors, by the address of their data */
+    int max_depth;
 } nt_unpacker;
 
 /* Checks and unpacks. Only if they are in the mapping do `bytes` need to outlive the call. */

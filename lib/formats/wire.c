@@ -219,10 +219,11 @@ static nt_status fail_step(nt_wire_step step, const ProtobufCFieldDescriptor *kn
 }
 
 static nt_status check_message(const ProtobufCMessageDescriptor *descriptor, nt_bytes rest,
-                               const uint8_t *start, int depth)
+                               const uint8_t *start, int depth, int max_depth)
 {
-    if (depth > NT_WIRE_MAX_DEPTH)
-        return nt_fail(NT_ERR_FORMAT, "its messages are nested more than %d deep", NT_WIRE_MAX_DEPTH);
+    if (depth > max_depth)
+        return nt_fail(NT_ERR_FORMAT, "its messages are nested more than %d deep; see the option max_nesting",
+                       max_depth);
     bool seen[NT_WIRE_MAX_FIELDS] = { false };
     while (rest.size > 0) {
         size_t offset = (size_t)(rest.data - start);
@@ -241,12 +242,12 @@ static nt_status check_message(const ProtobufCMessageDescriptor *descriptor, nt_
                            offset, fault);
         seen[known - descriptor->fields] = true;
         if (known->type == PROTOBUF_C_TYPE_MESSAGE)
-            NT_TRY(check_message(known->descriptor, field.payload, start, depth + 1));
+            NT_TRY(check_message(known->descriptor, field.payload, start, depth + 1, max_depth));
     }
     return NT_OK;
 }
 
-nt_status nt_wire_check(const ProtobufCMessageDescriptor *descriptor, nt_bytes bytes)
+nt_status nt_wire_check(const ProtobufCMessageDescriptor *descriptor, nt_bytes bytes, int max_depth)
 {
-    return check_message(descriptor, bytes, bytes.data, 0);
+    return check_message(descriptor, bytes, bytes.data, 0, max_depth);
 }

@@ -9,8 +9,8 @@
 enum {
     NT_WIRE_MAX_VARINT_SIZE = 10,
     NT_WIRE_MORE_FOLLOWS = 0x80,
-    NT_WIRE_MAX_DEPTH = 100, /* protobuf's own default, so what others can read we can */
-    NT_WIRE_MAX_FIELDS = 32  /* in any message of ours */
+    NT_WIRE_USUAL_DEPTH = 100, /* protobuf's own limit, for messages that are no net */
+    NT_WIRE_MAX_FIELDS = 32    /* in any message of ours */
 };
 
 /* One field, or a run of numbers that each repeat the same tag. */
@@ -71,7 +71,7 @@ bool nt_wire_fits(const nt_wire_field *field, const ProtobufCFieldDescriptor *de
 
 /* Checks all that protobuf-c would crash on, misread or refuse without saying why: depth, lengths, wire
  * types, NULs in strings, and a message given twice for one field. */
-nt_status nt_wire_check(const ProtobufCMessageDescriptor *descriptor, nt_bytes bytes);
+nt_status nt_wire_check(const ProtobufCMessageDescriptor *descriptor, nt_bytes bytes, int max_depth);
 
 /* These two take a list of numbers, packed or not, in a message that has been checked. */
 size_t nt_wire_count_numbers(const nt_wire_field *field, const ProtobufCFieldDescriptor *descriptor);

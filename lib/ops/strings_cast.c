@@ -1,10 +1,10 @@
 /* Numbers as text, and text as numbers. */
 #include <errno.h>
 #include <inttypes.h>
-#include <locale.h>
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/plain_locale.h"
 #include "ops/strings.h"
 
 enum {
@@ -70,15 +70,13 @@ nt_status nt_run_string_cast(const nt_kernel_call *call)
 {
     if (call->inputs[0]->dtype == call->outputs[0]->dtype)
         return nt_run_copy(call);
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain)
+    locale_t before = nt_locale_enter();
+    if (!before)
         return nt_fail(NT_ERR_MEMORY, "out of memory for the C locale");
     nt_arena arena;
     nt_arena_init(&arena, call->allocator);
-    locale_t before = uselocale(plain);
     nt_status status = cast_elements(&arena, call->inputs[0], nt_kernel_tensor(call, 0));
-    uselocale(before);
-    freelocale(plain);
+    nt_locale_leave(before);
     nt_arena_clear(&arena);
     return status;
 }

@@ -31,7 +31,7 @@ static nt_status set_option(reproduction *r, const char *key, const char *value)
 static nt_status choose_options(reproduction *r, const char *backend)
 {
     NT_TRY(nt_copy_options(r->v, NULL, &r->options));
-    for (size_t id = 0; id < NT_OPTION_COUNT; id++) {
+    for (size_t id = 0; id < NT_FIRST_LIMIT; id++) {
         const nt_option_info *info = nt_option_at(id);
         NT_TRY(nt_options_set(r->options, info->key, info->default_value));
     }

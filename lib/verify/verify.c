@@ -30,7 +30,7 @@ nt_status nt_copy_options(nt_verifier *v, const nt_options *from, nt_options **o
 {
     NT_TRY(nt_options_create(v->ctx, options));
     NT_TRY(nt_arena_defer(&v->arena, release_options, *options));
-    for (size_t id = 0; from && id < NT_OPTION_COUNT; id++)
+    for (size_t id = 0; from && id < NT_FIRST_LIMIT; id++)
         NT_TRY(nt_options_set(*options, nt_option_at(id)->key, from->values[id]));
     return NT_OK;
 }

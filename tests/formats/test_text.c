@@ -1,6 +1,5 @@
 /* Protobuf text: what is refused and where, and what damage and locales do. The conformance suites compare
  * what is accepted with protobuf's own parser. */
-#include <locale.h>
 
 #include "tests/formats/samples.h"
 #include "tests/support/random.h"
@@ -93,18 +92,15 @@ START_TEST(an_unknown_field_cannot_be_saved_as_text)
     ck_assert_uint_eq(count_files(folder), 0);
 }
 
-/* The comma locale is used where the machine has one. */
 START_TEST(the_locale_changes_nothing)
 {
-    if (!setlocale(LC_ALL, "de_DE.UTF-8"))
-        setlocale(LC_ALL, "");
+    use_comma_locale();
     assert_ok(try_text(sample));
     ck_assert_str_eq(nt_net_name(f->net), "abc\xc3\xa9\xf0\x9f\x98\x80");
     ck_assert(nt_net_op_at(f->net, 0)->attrs[0].floats[0] == 1.5F);
     const char *path = text_of(f, "%s/net.txtpb", new_folder(f));
     assert_ok(nt_net_save(f->ws, f->net, path, NULL));
     ck_assert(contains(read_file(f, path), "floats: 1.5\n    floats: -inf\n    floats: 0.001\n"));
-    setlocale(LC_ALL, "C");
 }
 
 START_TEST(damaged_text_is_read_or_refused)

@@ -1,3 +1,4 @@
+#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,6 +16,13 @@ void assert_status_at(nt_status got, nt_status expected, const char *words, cons
         ck_abort_msg("%s:%d: expected '%s' but got '%s': %s", file, line, nt_status_name(expected),
                      nt_status_name(got), got == NT_OK ? "" : nt_last_error());
     assert_contains_at(nt_last_error(), words, file, line);
+}
+
+void use_comma_locale(void)
+{
+    setenv("LOCPATH", LOCALE_FOLDER, 1);
+    ck_assert_msg(setlocale(LC_NUMERIC, "comma"), "%s has no locale called comma", LOCALE_FOLDER);
+    ck_assert_str_eq(localeconv()->decimal_point, ",");
 }
 
 Suite *suite_with_case(const char *name, TCase **tests)

@@ -11,6 +11,9 @@ Suite *test_suite(void);
 /* A suite of one case, for test_suite to fill with tcase_add_test and return. */
 Suite *suite_with_case(const char *name, TCase **tests);
 
+/* Gives the rest of this test a locale that writes 1234.5 as 1234,5. */
+void use_comma_locale(void);
+
 void assert_status_at(nt_status got, nt_status expected, const char *words, const char *file, int line);
 
 #define assert_ok(call) assert_status_at((call), NT_OK, "", __FILE__, __LINE__)

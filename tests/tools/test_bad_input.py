@@ -1,6 +1,6 @@
 """Bad files, nets, hints and inputs: each gives exit status 1 and a message that names the cause."""
 
-from command_case import BOTH, CAFFE2, ONNX, CommandCase, X
+from command_case import BOTH, CAFFE2, ONNX, TAIL, WEIGHTS, CommandCase, X
 from files import Op, Port, caffe2_net, npy, onnx_model, zeros
 
 COMMANDS = ["inspect", "transform", "run", "bench"]
@@ -112,6 +112,17 @@ class BadInputs(CommandCase):
             self.assert_refused([*ONNX, *GIVEN], "'x' has the wrong shape", "[n,3]", shown)
             self.assert_refused([*CAFFE2, *GIVEN], "'x'", "FC", shown)
             self.assert_refused([*CAFFE2, *GIVEN, "--shape", "x:2,3"], "'x'", "[2,3]", shown)
+
+    def test_paths_and_names_may_hold_spaces_and_any_utf8(self):
+        x, y, folder = "entr\u00e9e \u65e5\u672c", "la sortie \U0001f600", "mod\u00e8les \u65e5 1"
+        ops = [Op("Gemm", [x, "W", "b"], ["dense"], {"transB": 1}), *TAIL[:-1], Op("Sub", ["kept", "dense"], [y])]
+        model = self.write(f"{folder}/{y}.onnx", onnx_model(ops, [Port(x, ["n", 3])], [Port(y, ["n", 2])], WEIGHTS))
+        given = ["--input", f"{x}={self.write(f'{folder}/{x}.npy', X)}"]
+        cut = f"{folder}/coup\u00e9 1.onnx"
+        self.text("transform", model, "--shape", f"{x}:2,3", "--option", "external_data=always", "-o", cut)
+        self.assert_computes([cut, *given])
+        self.assert_says(self.text("run", cut, *given), f"{y}: float32")
+        self.assert_exits(1, ["run", cut], f"input '{x}'")
 
     def test_missing(self):
         self.assert_exits(1, ["run", *ONNX], "input 'x' (float32 [n,3]) is missing", "--input x=FILE")

@@ -11,6 +11,7 @@ from server_case import ServerCase
 
 RUNS = 'runs_total{model="model"}'
 QUEUED = 'queued_requests{model="model"}'
+WAITED = 'queue_seconds_total{model="model"}'
 UNTIL_FULL = ["--batch-wait", "10000000"]
 TABLE = Tensor([4, 1], [1, 10, 100, 1000])
 
@@ -133,7 +134,9 @@ class Pressure(ServerCase):
     def test_sigterm_answers_what_has_begun_and_refuses_the_rest(self):
         self.serve_slowly()
         idle, kept_alive = self.connect(), self.connect()
-        begun = [self.infer_later({"v0": row(0)}) for _ in range(3)]
+        begun = [self.infer_later({"v0": row(0)})]
+        self.wait_until(lambda: self.metric(WAITED) > 0)  # it has left the queue, so it runs
+        begun += [self.infer_later({"v0": row(0)}) for _ in range(2)]
         self.wait_until(lambda: self.metric(QUEUED) == 2)
         self.server.send_signal(signal.SIGTERM)
         self.wait_until(self.is_refusing)
