@@ -11,14 +11,16 @@ executable(
   dependencies: core_deps,
 )
 
+more_sources = {'run': ['mutate.c']} + (has_server ? {'request': server_sources} : {})
 foreach name : fuzz_targets
+  sources = [name + '.c', more_sources.get(name, [])]
   if not get_option('fuzzers')
-    static_library('fuzz_' + name, name + '.c', include_directories: fuzz_includes, dependencies: fuzz_deps)
+    static_library('fuzz_' + name, sources, include_directories: fuzz_includes, dependencies: fuzz_deps)
     continue
   endif
   executable(
     'fuzz_' + name,
-    ['fuzz.c', name + '.c', name == 'request' ? server_sources : []],
+    ['fuzz.c', sources],
     include_directories: fuzz_includes,
     link_with: [command_parts, library_for_tests],
     link_args: '-fsanitize=fuzzer',

@@ -64,12 +64,20 @@ static void transform_and_run(nt_context *ctx, nt_workspace *ws, nt_net *net, nt
     nt_shape_hints_release(hints);
 }
 
+static void choose_kernels(nt_context *ctx, size_t choice)
+{
+    static const char *const isas[] = { "auto", "baseline", "avx2" };
+    fuzz_require(nt_context_set_option(ctx, "reference", choice % 4 == 3 ? "1" : "0"));
+    nt_context_set_option(ctx, "cpu.isa", isas[choice % 4 % 3]); /* this processor may lack it */
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     nt_source rest = { .data = data, .size = size };
     nt_context *ctx = fuzz_context();
     nt_workspace *ws = NULL;
     fuzz_require(nt_workspace_create(ctx, &ws));
+    choose_kernels(ctx, size);
     nt_net *net = fuzz_load(ws, &rest);
     if (net)
         transform_and_run(ctx, ws, net, rest);
