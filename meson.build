@@ -91,6 +91,8 @@ libnettransform = library(
   dependencies: core_deps,
   link_whole: core_archives,
   gnu_symbol_visibility: 'hidden',
+  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'lib/api/exports.map',
+  link_depends: 'lib/api/exports.map',
   kwargs: is_wheel ? {} : {'version': meson.project_version()}, # a wheel can't hold the links
   install: true,
   install_dir: library_dir,

@@ -33,11 +33,14 @@ done
 
 echo "check-install: the library exports the public functions and nothing else"
 declared=$(sed -n 's/^NT_API [^(]*\b\(nt_[a-z0-9_]*\)(.*/\1/p' "$prefix"/include/nettransform/*.h | sort)
-exported=$(nm --dynamic --defined-only --just-symbols "$shared" | sort)
+exported=$(nm --dynamic --defined-only --just-symbols "$shared" | sed '/^NETTRANSFORM_/d; s/@@NETTRANSFORM_.*//' | sort)
 expect_none "declared but not exported" "$(comm -23 <(echo "$declared") <(echo "$exported"))"
 expect_none "exported but not declared" "$(comm -13 <(echo "$declared") <(echo "$exported"))"
 expect_none "the static library has names that could clash with a program's" \
     "$(nm --extern-only --defined-only --just-symbols "$libdir/libnettransform.a" | sed '/^nt_/d')"
+
+echo "check-install: each call refuses NULLs with a status"
+python3 "$root/scripts/call_with_nulls.py" "$shared" "$prefix"/include/nettransform/*.h
 
 echo "check-install: it needs only the C library and protobuf-c"
 expect_none "other libraries are needed" "$(readelf --dynamic "$shared" | sed -n 's/.*(NEEDED).*\[\(.*\)\]/\1/p' |

@@ -78,6 +78,8 @@ is_present() {
     libclblast-dev) pkg-config --exists clblast ;;
     pocl-opencl-icd) compgen -G '/etc/OpenCL/vendors/pocl*' ;;
     qemu-user) command -v qemu-aarch64 ;;
+    abigail-tools) command -v abidiff ;;
+    graphviz) command -v dot ;;
     xz-utils) command -v xz ;;
     python3-venv) python3 -c 'import ensurepip, venv' ;;
     *) command -v "$1" ;;

@@ -20,6 +20,7 @@ foreach folder : ['support', 'base', 'ir', 'ops', 'lower', 'formats', 'passes', 
   subdir(folder)
 endforeach
 
+subdir('compatibility')
 subdir('onnxifi_backend')
 subdir('opencl')
 if get_option('tools')

@@ -3,6 +3,7 @@ command_parts = static_library(
   'command_parts',
   files(
     'backend_flag.c',
+    'caffe2_guesses.c',
     'command_backends.c',
     'command_bench.c',
     'command_check_backend.c',

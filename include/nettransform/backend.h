@@ -200,7 +200,9 @@ typedef struct nt_backend_vtable {
 #define NT_OPTION_VALUE_SIZE 4096
 
 /* Copies the vtable. Backends are offered ops in the order of registration, unless the option `backends`
- * gives another. On failure `destroy` is not called. */
+ * gives another. A name that is taken is NT_ERR_ARGUMENT, and a vtable that uses what only a newer library
+ * has is NT_ERR_UNSUPPORTED. On failure `destroy` is not called. Any thread may call this, and the three
+ * below, at any time. */
 NT_API nt_status nt_backend_register(nt_context *ctx, const nt_backend_vtable *vtable, void *state);
 
 /* The same under another name, so that one vtable can serve two cards. */

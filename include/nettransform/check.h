@@ -42,7 +42,8 @@ typedef struct nt_check_config {
 
 /* Checks the backend that is registered as `name`, under the context's options. `config` may be NULL.
  * Once every net has been tried, it gives NT_ERR_BACKEND, with the first failure as its message, if any
- * failed, and NT_ERR_UNSUPPORTED if the backend took none. Any other error has cut the check short. */
+ * failed, and NT_ERR_UNSUPPORTED if the backend took none. Any other error has cut the check short, such as
+ * NT_ERR_NOT_FOUND for an unknown name. */
 NT_API nt_status nt_check_backend(nt_context *ctx, const char *name, const nt_check_config *config);
 
 #ifdef __cplusplus

@@ -1,5 +1,7 @@
 /* The context: allocator, log, threads, backends and default options. Any thread may call these at any time.
- */
+ *
+ * An unknown option is NT_ERR_NOT_FOUND. What the config points to is copied, but its functions and their
+ * `user` are called, from any thread, until the context and all that was made from it are gone. */
 #ifndef NETTRANSFORM_CONTEXT_H
 #define NETTRANSFORM_CONTEXT_H
 

@@ -21,7 +21,8 @@ typedef struct nt_costs {
     uint64_t memory_bytes; /* for one net's weights and the activations of one run */
 } nt_costs;
 
-/* Asks a backend. Set costs->struct_size first; the rest is all 0 for one that states nothing. */
+/* Asks a backend. Set costs->struct_size first; the rest is all 0 for one that states nothing. An unknown
+ * name is NT_ERR_NOT_FOUND. Any thread may call it. */
 NT_API nt_status nt_backend_costs(nt_context *ctx, const char *name, nt_costs *costs);
 
 #ifdef __cplusplus

@@ -1,4 +1,7 @@
-/* Device memory and async calls: first for the caller of a predictor, and then for a backend. */
+/* Device memory and async calls: first for the caller of a predictor, and then for a backend.
+ *
+ * Any thread may make these calls. An unknown backend is NT_ERR_NOT_FOUND, and one without device memory
+ * NT_ERR_UNSUPPORTED. */
 #ifndef NETTRANSFORM_DEVICE_H
 #define NETTRANSFORM_DEVICE_H
 

@@ -1,4 +1,9 @@
-/* Nets: loading, saving, walking and building Caffe2 and ONNX graphs. */
+/* Nets: loading, saving, walking and building Caffe2 and ONNX graphs.
+ *
+ * A loader gives NT_ERR_IO if a file can't be read, NT_ERR_FORMAT if it is damaged, nested too deeply or
+ * no net, NT_ERR_GRAPH for a malformed net, and NT_ERR_UNSUPPORTED for a newer format version or past
+ * another limit. Saving gives NT_ERR_IO, or NT_ERR_UNSUPPORTED for what the format can't hold.
+ * nt_net_check gives NT_ERR_GRAPH. Only the calls under "Building" change a net. */
 #ifndef NETTRANSFORM_NET_H
 #define NETTRANSFORM_NET_H
 

@@ -17,7 +17,8 @@ typedef struct nt_options nt_options;
 NT_API nt_status nt_options_create(nt_context *ctx, nt_options **options);
 NT_API void nt_options_release(nt_options *options);
 
-/* Fails on an unknown key or a bad value. A NULL value unsets the key. */
+/* A NULL value unsets the key. An unknown key is NT_ERR_NOT_FOUND. A bad value is NT_ERR_ARGUMENT, and so is
+ * a limit (docs/reliability.md), which only a context can set. */
 NT_API nt_status nt_options_set(nt_options *options, const char *key, const char *value);
 
 typedef struct nt_option_info {

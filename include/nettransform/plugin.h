@@ -69,7 +69,10 @@ NT_PLUGIN_EXPORT const nt_plugin *nt_plugin_entry(void);
  *
  * `name_or_path` is a path if it holds a '/' or ends in ".so". Otherwise NAME.so is looked for in the folders
  * of $NETTRANSFORM_PLUGIN_PATH, and then in LIBDIR/nettransform. `arguments` is "KEY=VALUE,..." or NULL.
- * `as_name`, unless NULL, names the backend; several become NAME0, NAME1 and so on. */
+ * `as_name`, unless NULL, names the backend; several become NAME0, NAME1 and so on.
+ *
+ * A name that leads to no file is NT_ERR_NOT_FOUND, a path that can't be read NT_ERR_IO, and a plug-in for a
+ * newer library NT_ERR_UNSUPPORTED. Any thread may call this at any time. */
 NT_API nt_status nt_plugin_load(nt_context *ctx, const char *name_or_path, const char *arguments,
                                 const char *as_name);
 

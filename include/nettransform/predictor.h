@@ -1,4 +1,10 @@
-/* The predictor: a compiled net that any number of threads may run at once. */
+/* The predictor: a compiled net that any number of threads may run at once.
+ *
+ * nt_predictor_create fails as a transform does (transform.h), with NT_ERR_UNSUPPORTED for an op that
+ * nothing runs, and with a backend's status if it may not fall back. A run gives NT_ERR_ARGUMENT for a
+ * binding that is unknown, missing or doesn't fit its port, NT_ERR_SHAPE if the net's ops can't take the
+ * sizes, NT_ERR_DATA for a value such as an index out of range, NT_ERR_TIMEOUT, NT_ERR_CANCELLED, or a
+ * backend's status. The predictor stays usable. */
 #ifndef NETTRANSFORM_PREDICTOR_H
 #define NETTRANSFORM_PREDICTOR_H
 
@@ -50,7 +56,8 @@ typedef struct nt_input_shape {
  * compile. */
 NT_API nt_status nt_predictor_prepare(nt_predictor *predictor, const nt_input_shape *shapes, size_t count);
 
-/* Lets another thread stop the runs that were given it. Once requested, it stays so. */
+/* Lets another thread stop the runs that were given it. Any thread may request that at any time, and once
+ * requested, it stays so. */
 typedef struct nt_cancel nt_cancel;
 
 NT_API nt_status nt_cancel_create(nt_context *ctx, nt_cancel **cancel);

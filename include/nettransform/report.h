@@ -90,7 +90,7 @@ NT_API nt_status nt_report_to_json(const nt_report *report, char **text);
 NT_API nt_status nt_report_to_dot(const nt_report *report, char **text);
 NT_API void nt_report_free_text(const nt_report *report, char *text);
 
-/* Writes the picture to a file, whole or not at all. */
+/* Writes the picture to a file, whole or not at all; NT_ERR_IO if it can't. */
 NT_API nt_status nt_report_save_dot(const nt_report *report, const char *path);
 
 #ifdef __cplusplus

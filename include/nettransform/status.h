@@ -23,7 +23,7 @@ extern "C" {
 typedef enum nt_status {
     NT_OK = 0,
     NT_ERR_ARGUMENT = 1,    /* the call itself is wrong: a NULL, a bad option, an input that doesn't fit */
-    NT_ERR_MEMORY = 2,      /* an allocation failed */
+    NT_ERR_MEMORY = 2,      /* an allocation failed, or would pass the option max_memory_mb */
     NT_ERR_IO = 3,          /* a file could not be read or written */
     NT_ERR_FORMAT = 4,      /* a file is damaged, or is not what it should be */
     NT_ERR_GRAPH = 5,       /* the net is malformed: a cycle, an undefined input, a bad attribute */
@@ -32,8 +32,8 @@ typedef enum nt_status {
     NT_ERR_NOT_FOUND = 8,   /* no tensor, option or backend has that name */
     NT_ERR_DATA = 9,        /* a tensor holds a bad value, such as an index out of range */
     NT_ERR_BACKEND = 10,    /* a backend or its device failed */
-    NT_ERR_TIMEOUT = 11,
-    NT_ERR_CANCELLED = 12
+    NT_ERR_TIMEOUT = 11,    /* a run took longer than its timeout */
+    NT_ERR_CANCELLED = 12   /* by a token, or by a progress callback */
 } nt_status;
 
 /* Why the calling thread's latest failed call failed. Never NULL; valid until its next call into the library.

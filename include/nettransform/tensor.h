@@ -1,4 +1,9 @@
-/* Tensors: reference-counted handles that own their memory or wrap the memory of the caller. */
+/* Tensors: reference-counted handles that own their memory or wrap the memory of the caller.
+ *
+ * A size that is negative or too large is NT_ERR_SHAPE, and a rank above NT_MAX_RANK is
+ * NT_ERR_UNSUPPORTED. Loading gives NT_ERR_IO or NT_ERR_FORMAT, and saving NT_ERR_IO; both give
+ * NT_ERR_UNSUPPORTED for a type that the other side lacks. The calls named `set` change a tensor, as a run
+ * does its outputs, and all of those refuse one that is in a workspace. */
 #ifndef NETTRANSFORM_TENSOR_H
 #define NETTRANSFORM_TENSOR_H
 

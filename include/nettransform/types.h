@@ -168,7 +168,7 @@ typedef struct nt_attr {
         const int64_t *ints;
         const float *floats;
         const nt_string *strings;
-        const struct nt_net_graph *const *graphs;
+        const struct nt_net_graph *const *graphs; /* private */
     };
 } nt_attr;
 

@@ -113,7 +113,8 @@ typedef struct nt_verification {
 
 /* Runs `net` as it is cut, on inputs in host memory. `config` may be NULL. A net that is wrong or fails on
  * its backends still gives NT_OK, and a result that has not `passed`. An error means that there is no
- * verdict, as when the reference kernels can't run the net on these inputs. */
+ * verdict, as when the reference kernels can't run the net on these inputs. It changes neither `ws` nor
+ * `net`, and the caller releases the result. */
 NT_API nt_status nt_verify(nt_workspace *ws, const nt_net *net, const nt_binding *inputs, size_t n_inputs,
                            const nt_verify_config *config, nt_verification **result);
 

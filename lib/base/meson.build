@@ -7,6 +7,7 @@ core_sources += files(
   'memory.c',
   'meter.c',
   'name_map.c',
+  'option_table.c',
   'options.c',
   'progress.c',
   'recycler.c',

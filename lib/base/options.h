@@ -66,6 +66,11 @@ struct nt_options {
 /* "cpu.isa" as its backend lists it. */
 extern const nt_option_info nt_cpu_isa_option;
 
+/* NT_OPTION_COUNT if there is no such key. */
+size_t nt_option_index(const char *key);
+nt_status nt_fail_unknown_option(const char *key);
+nt_status nt_option_check(size_t id, const char *value);
+
 /* A context's values for the keys above. The public calls, in lib/backend, reach backends' options too. */
 bool nt_is_library_option(const char *key);
 nt_status nt_library_option_set(nt_context *ctx, const char *key, const char *value);

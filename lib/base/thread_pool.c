@@ -130,11 +130,6 @@ void nt_pool_destroy(nt_pool *pool)
     nt_free(&pool->allocator, pool);
 }
 
-size_t nt_pool_default_threads(const nt_pool *pool)
-{
-    return pool->default_threads;
-}
-
 size_t nt_pool_threads_for(const nt_pool *pool, size_t requested)
 {
     if (requested == 0)

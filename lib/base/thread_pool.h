@@ -17,10 +17,8 @@ nt_status nt_pool_create(const nt_allocator *allocator, const nt_thread_pool *ho
 nt_status nt_pool_create_for(const nt_allocator *allocator, size_t cpus, nt_pool **pool);
 void nt_pool_destroy(nt_pool *pool);
 
-/* The host pool's size, or else the CPUs that this process may use. */
-size_t nt_pool_default_threads(const nt_pool *pool);
-
-/* How many workers a request gets: the default for 0, and never more than a host's pool has. */
+/* How many workers a request gets: never more than a host's pool has, and for 0 all of those, or else
+ * the CPUs that this process may use. */
 size_t nt_pool_threads_for(const nt_pool *pool, size_t requested);
 
 /* As nt_host_parallel_for, with at most `threads` workers, the caller among them. It cannot fail and

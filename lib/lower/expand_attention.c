@@ -2,16 +2,7 @@
 #include <math.h>
 
 #include "lower/layers.h"
-
-enum {
-    QUERY,
-    KEY,
-    VALUE,
-    MASK,
-    PAST_KEY,
-    PAST_VALUE,
-    LENGTHS
-};
+#include "ops/heads.h"
 
 static nt_ir_value *emit_length(nt_lower *l, nt_ir_value *x, int axis)
 {
@@ -107,7 +98,7 @@ static nt_ir_value *emit_places(nt_lower *l, nt_ir_value *scores, int axis)
 static nt_ir_value *emit_causal_bias(nt_lower *l, nt_ir_value *scores)
 {
     nt_ir_value *latest = nt_emit_on_axis(l, "Unsqueeze", emit_places(l, scores, 2), 1);
-    nt_ir_value *past = nt_lower_optional(l, PAST_KEY);
+    nt_ir_value *past = nt_lower_optional(l, NT_ATTENTION_PAST_KEY);
     if (past)
         latest = nt_emit_binary(l, "Add", latest, emit_length(l, past, 2));
     nt_ir_value *is_seen = nt_emit_binary(l, "LessOrEqual", emit_places(l, scores, 3), latest);
@@ -126,12 +117,12 @@ static nt_ir_value *emit_bias(nt_lower *l, nt_ir_value *scores)
 {
     nt_ir_value *terms[4];
     size_t count = 0;
-    if (nt_lower_optional(l, MASK))
-        terms[count++] = emit_given_bias(l, l->inputs[MASK], scores);
+    if (nt_lower_optional(l, NT_ATTENTION_MASK))
+        terms[count++] = emit_given_bias(l, l->inputs[NT_ATTENTION_MASK], scores);
     if (nt_lower_int(l, "is_causal", 0))
         terms[count++] = emit_causal_bias(l, scores);
-    if (nt_lower_optional(l, LENGTHS))
-        terms[count++] = emit_padding_bias(l, l->inputs[LENGTHS], scores);
+    if (nt_lower_optional(l, NT_ATTENTION_LENGTHS))
+        terms[count++] = emit_padding_bias(l, l->inputs[NT_ATTENTION_LENGTHS], scores);
     for (size_t i = 1; i < count; i++)
         terms[0] = nt_emit_binary(l, "Add", terms[0], terms[i]);
     return count > 0 ? terms[0] : NULL;
@@ -140,7 +131,7 @@ static nt_ir_value *emit_bias(nt_lower *l, nt_ir_value *scores)
 /* Zeroes the rows of the queries that `bias` lets see no key. Being causal never hides them all. */
 static nt_ir_value *emit_unless_blind(nt_lower *l, nt_ir_value *rows, nt_ir_value *bias)
 {
-    if (!nt_lower_optional(l, MASK) && !nt_lower_optional(l, LENGTHS))
+    if (!nt_lower_optional(l, NT_ATTENTION_MASK) && !nt_lower_optional(l, NT_ATTENTION_LENGTHS))
         return rows;
     nt_ir_value *peak = nt_emit_on_axis(l, "ReduceMax", bias, -1);
     nt_ir_value *is_blind = nt_emit_with_scalar(l, "Equal", peak, -INFINITY);
@@ -158,12 +149,12 @@ static nt_ir_value *emit_softcap(nt_lower *l, nt_ir_value *scores)
 
 void nt_expand_attention(nt_lower *l)
 {
-    const nt_type *given = &nt_lower_input(l, QUERY)->type;
+    const nt_type *given = &nt_lower_input(l, NT_ATTENTION_QUERY)->type;
     bool is_double = nt_lower_int(l, "softmax_precision", 0) == NT_FLOAT64 || given->dtype == NT_FLOAT64;
     nt_dtype dtype = is_double ? NT_FLOAT64 : NT_FLOAT32;
-    nt_ir_value *queries = nt_emit_cast(l, emit_heads(l, QUERY, "q_num_heads"), dtype);
-    nt_ir_value *keys = emit_present(l, KEY, PAST_KEY, dtype);
-    nt_ir_value *values = emit_present(l, VALUE, PAST_VALUE, dtype);
+    nt_ir_value *queries = nt_emit_cast(l, emit_heads(l, NT_ATTENTION_QUERY, "q_num_heads"), dtype);
+    nt_ir_value *keys = emit_present(l, NT_ATTENTION_KEY, NT_ATTENTION_PAST_KEY, dtype);
+    nt_ir_value *values = emit_present(l, NT_ATTENTION_VALUE, NT_ATTENTION_PAST_VALUE, dtype);
 
     nt_ir_value *stages[4]; /* as qk_matmul_output_mode counts them */
     stages[0] = emit_grouped_product(l, emit_scaled(l, queries), nt_emit_move_axis(l, keys, 2, 3));

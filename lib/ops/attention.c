@@ -5,16 +5,6 @@
 #include "ops/heads.h"
 
 enum {
-    QUERY,
-    KEY,
-    VALUE,
-    MASK,
-    PAST_KEY,
-    PAST_VALUE,
-    LENGTHS
-};
-
-enum {
     PRESENT_KEY = 1,
     PRESENT_VALUE,
     SCORES
@@ -58,10 +48,10 @@ static nt_status add_past(nt_dim_pool *pool, const nt_ir_node *node, size_t fres
 /* The mask broadcasts to the scores, but for its last axis, which may be short. */
 static nt_status check_mask(nt_dim_pool *pool, const nt_ir_node *node, const nt_shape *scores)
 {
-    if (!nt_has_input(node, MASK))
+    if (!nt_has_input(node, NT_ATTENTION_MASK))
         return NT_OK;
-    NT_TRY(nt_expect_rank(node, MASK, 1, scores->rank));
-    const nt_type *mask = nt_input_type(node, MASK);
+    NT_TRY(nt_expect_rank(node, NT_ATTENTION_MASK, 1, scores->rank));
+    const nt_type *mask = nt_input_type(node, NT_ATTENTION_MASK);
     for (int back = 1; back <= mask->rank; back++) {
         nt_dim size = mask->dims[mask->rank - back];
         nt_dim full = scores->dims[scores->rank - back];
@@ -77,34 +67,35 @@ static nt_status check_mask(nt_dim_pool *pool, const nt_ir_node *node, const nt_
 static nt_status infer_attention(nt_ir_graph *graph, nt_ir_node *node)
 {
     nt_dim_pool *pool = graph->dims;
-    int rank = nt_input_type(node, QUERY)->rank;
+    int rank = nt_input_type(node, NT_ATTENTION_QUERY)->rank;
     nt_shape q;
     nt_shape k;
     nt_shape v;
     NT_TRY(check_attrs(node));
-    NT_TRY(nt_read_heads(pool, node, QUERY, "q_num_heads", &q));
-    NT_TRY(nt_expect_rank(node, KEY, rank, rank));
-    NT_TRY(nt_expect_rank(node, VALUE, rank, rank));
-    NT_TRY(nt_read_heads(pool, node, KEY, "kv_num_heads", &k));
-    NT_TRY(nt_read_heads(pool, node, VALUE, "kv_num_heads", &v));
+    NT_TRY(nt_read_heads(pool, node, NT_ATTENTION_QUERY, "q_num_heads", &q));
+    NT_TRY(nt_expect_rank(node, NT_ATTENTION_KEY, rank, rank));
+    NT_TRY(nt_expect_rank(node, NT_ATTENTION_VALUE, rank, rank));
+    NT_TRY(nt_read_heads(pool, node, NT_ATTENTION_KEY, "kv_num_heads", &k));
+    NT_TRY(nt_read_heads(pool, node, NT_ATTENTION_VALUE, "kv_num_heads", &v));
     NT_TRY(nt_check_heads(node, &q, &k, &v));
-    NT_TRY(nt_expect_vector(node, LENGTHS, q.dims[NT_HEADS_BATCH]));
+    NT_TRY(nt_expect_vector(node, NT_ATTENTION_LENGTHS, q.dims[NT_HEADS_BATCH]));
 
-    if (nt_has_input(node, PAST_KEY) != nt_has_input(node, PAST_VALUE))
+    if (nt_has_input(node, NT_ATTENTION_PAST_KEY) != nt_has_input(node, NT_ATTENTION_PAST_VALUE))
         return nt_fail(NT_ERR_GRAPH, "past_key and past_value must be given together");
-    if (nt_has_input(node, PAST_KEY)) {
-        NT_TRY(add_past(pool, node, KEY, PAST_KEY, &k));
-        NT_TRY(add_past(pool, node, VALUE, PAST_VALUE, &v));
+    if (nt_has_input(node, NT_ATTENTION_PAST_KEY)) {
+        NT_TRY(add_past(pool, node, NT_ATTENTION_KEY, NT_ATTENTION_PAST_KEY, &k));
+        NT_TRY(add_past(pool, node, NT_ATTENTION_VALUE, NT_ATTENTION_PAST_VALUE, &v));
         if (nt_dim_conflict(k.dims[NT_HEADS_STEPS], v.dims[NT_HEADS_STEPS]))
-            return nt_fail_inputs(node, PAST_KEY, PAST_VALUE, "differ in their steps");
+            return nt_fail_inputs(node, NT_ATTENTION_PAST_KEY, NT_ATTENTION_PAST_VALUE,
+                                  "differ in their steps");
     }
     nt_shape scores = q;
     scores.dims[NT_HEADS_SIZE] = k.dims[NT_HEADS_STEPS];
     NT_TRY(check_mask(pool, node, &scores));
 
-    nt_dtype dtype = nt_input_type(node, QUERY)->dtype;
+    nt_dtype dtype = nt_input_type(node, NT_ATTENTION_QUERY)->dtype;
     NT_TRY(nt_set_output(node, PRESENT_KEY, dtype, &k));
-    NT_TRY(nt_set_output(node, PRESENT_VALUE, nt_input_type(node, VALUE)->dtype, &v));
+    NT_TRY(nt_set_output(node, PRESENT_VALUE, nt_input_type(node, NT_ATTENTION_VALUE)->dtype, &v));
     NT_TRY(nt_set_output(node, SCORES, dtype, &scores));
     q.dims[NT_HEADS_SIZE] = v.dims[NT_HEADS_SIZE];
     if (rank == 3)
@@ -191,8 +182,8 @@ static void add_mask(const attention *a, const nt_view *mask, place at)
 
 static void mask_scores(const attention *a, place at)
 {
-    const nt_view *mask = nt_kernel_input(a->call, MASK);
-    const nt_view *lengths = nt_kernel_input(a->call, LENGTHS);
+    const nt_view *mask = nt_kernel_input(a->call, NT_ATTENTION_MASK);
+    const nt_view *lengths = nt_kernel_input(a->call, NT_ATTENTION_LENGTHS);
     if (mask)
         add_mask(a, mask, at);
     for (size_t key = 0; key < a->n_keys; key++) {
@@ -209,7 +200,7 @@ static bool sees_no_key(const attention *a)
         if (a->weights[key] != -INFINITY)
             return false;
     }
-    return nt_kernel_input(a->call, MASK) || nt_kernel_input(a->call, LENGTHS);
+    return nt_kernel_input(a->call, NT_ATTENTION_MASK) || nt_kernel_input(a->call, NT_ATTENTION_LENGTHS);
 }
 
 static void take_softmax(double *numbers, size_t count)
@@ -274,11 +265,11 @@ static nt_status run_attention(const nt_kernel_call *call)
     const nt_attr *scale = nt_kernel_attr(call, "scale");
     attention a = {
         .call = call,
-        .queries = nt_heads_of(call->inputs[QUERY], n_heads),
+        .queries = nt_heads_of(call->inputs[NT_ATTENTION_QUERY], n_heads),
         .results = nt_heads_of(call->outputs[0], n_heads),
         .scores = nt_heads_of(nt_kernel_output(call, SCORES), NULL),
-        .keys = memory_of(call, KEY, PAST_KEY, PRESENT_KEY),
-        .values = memory_of(call, VALUE, PAST_VALUE, PRESENT_VALUE),
+        .keys = memory_of(call, NT_ATTENTION_KEY, NT_ATTENTION_PAST_KEY, PRESENT_KEY),
+        .values = memory_of(call, NT_ATTENTION_VALUE, NT_ATTENTION_PAST_VALUE, PRESENT_VALUE),
         .softcap = nt_kernel_attr(call, "softcap")->f,
         .stage = nt_kernel_attr(call, "qk_matmul_output_mode")->i,
         .is_causal = nt_kernel_attr(call, "is_causal")->i,
@@ -297,7 +288,7 @@ static nt_status run_attention(const nt_kernel_call *call)
     a.keys.rows = a.query + a.queries.size;
     a.result = a.query + n_rows * a.queries.size;
     a.values.rows = a.result + a.results.size;
-    for (size_t batch = 0; batch < (size_t)call->inputs[QUERY]->dims[0]; batch++) {
+    for (size_t batch = 0; batch < (size_t)call->inputs[NT_ATTENTION_QUERY]->dims[0]; batch++) {
         for (size_t group = 0; group < a.keys.fresh.count; group++)
             attend_group(&a, batch, group);
     }
@@ -310,10 +301,10 @@ const nt_op nt_op_attention = {
     .inputs = { 3, 7 },
     .outputs = { 1, 4 },
     .dtypes = NT_FLOATS,
-    .operand_dtypes = { [VALUE] = NT_FLOATS,
-                        [MASK] = NT_CONVERTIBLE,
-                        [PAST_VALUE] = NT_FLOATS,
-                        [LENGTHS] = NT_ONLY(NT_INT64) },
+    .operand_dtypes = { [NT_ATTENTION_VALUE] = NT_FLOATS,
+                        [NT_ATTENTION_MASK] = NT_CONVERTIBLE,
+                        [NT_ATTENTION_PAST_VALUE] = NT_FLOATS,
+                        [NT_ATTENTION_LENGTHS] = NT_ONLY(NT_INT64) },
     .attrs = NT_RULES(NT_RULE("q_num_heads", NT_ATTR_INT, NT_USE_OPTIONAL),
                       NT_RULE("kv_num_heads", NT_ATTR_INT, NT_USE_OPTIONAL),
                       NT_RULE("scale", NT_ATTR_FLOAT, NT_USE_OPTIONAL), NT_RULE_FLOAT("softcap", 0),

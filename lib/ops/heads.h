@@ -13,6 +13,17 @@ enum {
     NT_HEADS_RANK
 };
 
+/* The inputs of Attention. */
+enum {
+    NT_ATTENTION_QUERY,
+    NT_ATTENTION_KEY,
+    NT_ATTENTION_VALUE,
+    NT_ATTENTION_MASK,
+    NT_ATTENTION_PAST_KEY,
+    NT_ATTENTION_PAST_VALUE,
+    NT_ATTENTION_LENGTHS
+};
+
 /* The four sizes of an input in either form. A packed one needs the attribute `count_name`. */
 nt_status nt_read_heads(nt_dim_pool *pool, const nt_ir_node *node, size_t index, const char *count_name,
                         nt_shape *heads);

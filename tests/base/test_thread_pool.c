@@ -270,7 +270,7 @@ START_TEST(a_host_pool_replaces_our_threads)
     };
     nt_pool *hosted = NULL;
     assert_ok(nt_pool_create(&counter.allocator, &host, &hosted));
-    ck_assert_uint_eq(nt_pool_default_threads(hosted), 3);
+    ck_assert_uint_eq(nt_pool_threads_for(hosted, 0), 3);
     ck_assert_uint_eq(nt_pool_threads_for(hosted, 8), 3);
     size_t calls = counter.calls;
     ck_assert(runs_each_task_once(hosted, MAX_WORKERS, 50));

@@ -48,6 +48,37 @@ START_TEST(saves_what_the_workspace_holds)
 }
 END_TEST
 
+/* Each shape with the fields of its TensorProto, as Caffe2's serializer writes them. */
+static const struct {
+    const char *shape;
+    const void *data;
+    const char *fields;
+} tensor_arguments[] = {
+    { "1", FLOATS(2), "1:1 2:1 3:'~~~@'" },
+    { "1,float64", (const double[]){ 2 }, "1:1 2:13 9:'~~~~~~~@'" },
+    { "2,int64", INT64S(65, 66), "1:2 2:10 10:'AB'" },
+    { "2,uint8", "AB", "1:2 2:6 4:'AB'" },
+    { "1,float16", (const uint16_t[]){ 65 }, "1:1 2:12 4:'A'" },
+};
+
+START_TEST(a_caffe2_argument_may_be_a_tensor)
+{
+    fixture *f = fixture_begin(NT_FORMAT_CAFFE2);
+    const nt_view *view = nt_tensor_view(tensor_of(f, tensor_arguments[_i].shape, tensor_arguments[_i].data));
+    nt_attr attr = { .name = "t", .kind = NT_ATTR_TENSOR, .tensor = view };
+    nt_net_op op = { .struct_size = sizeof op, .type = "Mine", .attrs = &attr, .n_attrs = 1 };
+    assert_ok(nt_net_add_op(f->net, &op));
+    nt_string expected = encode(f, text_of(f, "1:'t' 10{ %s }", tensor_arguments[_i].fields));
+    nt_string saved = saved_bytes(f);
+    ck_assert_ptr_nonnull(memmem(saved.data, saved.size, expected.data, expected.size));
+    save_and_load(f);
+    const nt_view *read = nt_net_op_at(f->net, 0)->attrs[0].tensor;
+    ck_assert(read->dtype == view->dtype && read->count == view->count);
+    ck_assert_mem_eq(read->data, view->data, nt_dtype_bytes(view->dtype, view->count));
+    fixture_end(f);
+}
+END_TEST
+
 START_TEST(keeps_a_fill_that_another_weight_needs)
 {
     fixture *f = fixture_begin(NT_FORMAT_CAFFE2);
@@ -247,6 +278,7 @@ Suite *test_suite(void)
     Suite *suite = suite_with_case("save", &tests);
     tcase_add_loop_test(tests, saves_the_bytes_that_it_loaded, 0, 2);
     tcase_add_loop_test(tests, saves_what_the_workspace_holds, 0, 2);
+    tcase_add_loop_test(tests, a_caffe2_argument_may_be_a_tensor, 0, NT_COUNT_OF(tensor_arguments));
     tcase_add_test(tests, keeps_a_fill_that_another_weight_needs);
     tcase_add_test(tests, refuses_what_a_format_cannot_hold);
     tcase_add_test(tests, refuses_more_than_2_gb_in_one_file);

@@ -241,3 +241,11 @@ def test_the_manuals_code_runs():
     )
     script = "\n".join(block for block in blocks if "caffe2" not in block)
     subprocess.run([sys.executable, "-c", script], cwd=ROOT / "examples", check=True)
+
+
+def test_the_readmes_code_runs():
+    (block,) = re.findall(r"^```python\n(.*?)^```", (ROOT / "README.md").read_text(), re.MULTILINE | re.DOTALL)
+    before = "import numpy\npixels = numpy.load('digits_input.npy')\n"
+    after = "assert outputs['digit'].tolist() == [3, 1, 4, 1, 5, 9, 2, 6]"
+    script = before + block.replace("model.onnx", "digits.onnx") + after
+    subprocess.run([sys.executable, "-c", script], cwd=ROOT / "examples", check=True)

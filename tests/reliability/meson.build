@@ -1,3 +1,3 @@
-foreach topic : ['contexts', 'faults', 'limits', 'locale', 'random_graphs', 'wild_indices']
+foreach topic : ['contexts', 'contract', 'faults', 'limits', 'locale', 'random_graphs', 'wild_indices']
   test_programs += {topic: files('../formats/samples.c', 'test_' + topic + '.c')}
 endforeach

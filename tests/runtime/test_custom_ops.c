@@ -220,6 +220,43 @@ START_TEST(a_backend_may_claim_it)
     fixture_end(f);
 }
 
+/* The output has max(min((n - 1) / 2, 3), 1) elements. */
+static nt_status infer_by_arithmetic(void *self, nt_custom_rule *rule)
+{
+    (void)self;
+    nt_size half =
+        nt_size_div(rule, nt_size_sub(rule, rule->inputs[0]->dims[0], nt_size_of(1)), nt_size_of(2));
+    nt_size length = nt_size_max(rule, nt_size_min(rule, half, nt_size_of(3)), nt_size_of(1));
+    return nt_custom_set_output(rule, 0, NT_FLOAT32, 1, &length);
+}
+
+static nt_status run_head(void *self, const nt_custom_call *call)
+{
+    (void)self;
+    memcpy(call->outputs[0]->data, call->inputs[0]->data, call->outputs[0]->count * sizeof(float));
+    return NT_OK;
+}
+
+START_TEST(a_rule_computes_with_sizes)
+{
+    static const float counting[20] = { 1, 2, 3 };
+    fixture *f = fixture_begin(NT_FORMAT_ONNX);
+    nt_custom_op head = twice(NT_FORMAT_ONNX);
+    head.type = "Head";
+    head.infer = infer_by_arithmetic;
+    head.run = run_head;
+    head.destroy = NULL;
+    assert_ok(nt_custom_op_register(f->ctx, &head, NULL));
+    add_input(f, "x", "n");
+    add_op(f, "y = my::Head(x)");
+    add_outputs(f, "y");
+    ck_assert_int_eq(nt_predictor_output_at(predictor_of(f), 0)->bounds[0], 3);
+    assert_tensor(RUN(f, tensor_of(f, "1", counting))[0], "1", counting);
+    assert_tensor(RUN(f, tensor_of(f, "6", counting))[0], "2", counting);
+    assert_tensor(RUN(f, tensor_of(f, "20", counting))[0], "3", counting);
+    fixture_end(f);
+}
+
 START_TEST(it_runs_without_shapes)
 {
     state s = { 0 };
@@ -425,6 +462,7 @@ Suite *test_suite(void)
     Suite *suite = suite_with_case("custom_ops", &tests);
     tcase_add_loop_test(tests, what_follows_is_offloaded_with_its_bounds, 0, 4);
     tcase_add_test(tests, a_backend_may_claim_it);
+    tcase_add_test(tests, a_rule_computes_with_sizes);
     tcase_add_loop_test(tests, it_runs_without_shapes, 0, 2);
     tcase_add_loop_test(tests, it_is_never_folded, 0, 2);
     tcase_add_test(tests, data_may_decide_a_size);

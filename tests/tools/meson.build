@@ -77,6 +77,8 @@ programs += faulty_plugin
 program_paths += {'FAULTY_PLUGIN': faulty_plugin.full_path()}
 
 if get_option('examples')
+  command_suites += 'docs'
+  program_paths += {'C_COMPILER': ' '.join(cc.cmd_array())}
   test(
     'libonnxifi',
     executable(
