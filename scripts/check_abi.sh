@@ -8,6 +8,11 @@ build=$1 action=${2:-compare}
     exit 2
 }
 
+# abidiff overlooks a constant that takes the value of another in its enum.
+constants() {
+    grep -o '<enumerator .*' "$1" | sort -u
+}
+
 folder=$root/tests/compatibility/abi
 status=0
 for library in "$build/libnettransform.so" "$build/tests/compatibility/libbackend_abi.so"; do
@@ -18,9 +23,9 @@ for library in "$build/libnettransform.so" "$build/tests/compatibility/libbacken
         --out-file "$build/$name.abi" "$library"
     if [[ $action == update ]]; then
         cp "$build/$name.abi" "$baseline"
-    elif ! abidiff --harmless "$baseline" "$build/$name.abi"; then
-        status=1
     fi
+    abidiff --harmless "$baseline" "$build/$name.abi" || status=1
+    diff <(constants "$baseline") <(constants "$build/$name.abi") || status=1
 done
 if ((status != 0)); then
     echo "abi: it has changed. If all of that is additions that docs/reliability.md allows, run ./dev abi update" >&2

@@ -17,7 +17,10 @@ def nets(folder: Path) -> Seeds:
         yield "hints", hints.read_bytes()
         for suffix in ("pb", "pbtxt"):
             init = hints.with_suffix(f".init.{suffix}")
-            parts = [hints.with_suffix(f".{suffix}").read_bytes(), init.read_bytes() if init.exists() else b""]
+            parts = [
+                hints.with_suffix(f".{suffix}").read_bytes(),
+                init.read_bytes() if init.exists() else b"",
+            ]
             reader = "text" if suffix == "pbtxt" else "caffe2" if init.exists() else "onnx"
             yield reader, SEPARATOR.join(parts)
             yield "run", SEPARATOR.join([*parts, hints.read_bytes(), b""])

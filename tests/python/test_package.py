@@ -244,7 +244,9 @@ def test_the_manuals_code_runs():
 
 
 def test_the_readmes_code_runs():
-    (block,) = re.findall(r"^```python\n(.*?)^```", (ROOT / "README.md").read_text(), re.MULTILINE | re.DOTALL)
+    (block,) = re.findall(
+        r"^```python\n(.*?)^```", (ROOT / "README.md").read_text(), re.MULTILINE | re.DOTALL
+    )
     before = "import numpy\npixels = numpy.load('digits_input.npy')\n"
     after = "assert outputs['digit'].tolist() == [3, 1, 4, 1, 5, 9, 2, 6]"
     script = before + block.replace("model.onnx", "digits.onnx") + after

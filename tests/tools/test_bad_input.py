@@ -115,8 +115,14 @@ class BadInputs(CommandCase):
 
     def test_paths_and_names_may_hold_spaces_and_any_utf8(self):
         x, y, folder = "entr\u00e9e \u65e5\u672c", "la sortie \U0001f600", "mod\u00e8les \u65e5 1"
-        ops = [Op("Gemm", [x, "W", "b"], ["dense"], {"transB": 1}), *TAIL[:-1], Op("Sub", ["kept", "dense"], [y])]
-        model = self.write(f"{folder}/{y}.onnx", onnx_model(ops, [Port(x, ["n", 3])], [Port(y, ["n", 2])], WEIGHTS))
+        ops = [
+            Op("Gemm", [x, "W", "b"], ["dense"], {"transB": 1}),
+            *TAIL[:-1],
+            Op("Sub", ["kept", "dense"], [y]),
+        ]
+        model = self.write(
+            f"{folder}/{y}.onnx", onnx_model(ops, [Port(x, ["n", 3])], [Port(y, ["n", 2])], WEIGHTS)
+        )
         given = ["--input", f"{x}={self.write(f'{folder}/{x}.npy', X)}"]
         cut = f"{folder}/coup\u00e9 1.onnx"
         self.text("transform", model, "--shape", f"{x}:2,3", "--option", "external_data=always", "-o", cut)

@@ -44,14 +44,21 @@ class Commands(CommandCase):
         ports = [Port("x", ["batch", "sequence"])], [Port("y", ["batch", "sequence"])]
         self.write("distilbert.onnx", onnx_model([Op("Softmax", ["x"], ["y"])], *ports, {}))
         self.write("net.pb", caffe2_net([Op("Relu", ["data"], ["y"])], ["data"], ["y"]))
-        self.write("predict_net.pb", caffe2_net([Op("Sigmoid", ["dense"], ["y"])], ["dense", *WEIGHTS], ["y"]))
+        self.write(
+            "predict_net.pb", caffe2_net([Op("Sigmoid", ["dense"], ["y"])], ["dense", *WEIGHTS], ["y"])
+        )
         shutil.copy(self.folder / "init.pb", self.folder / "init_net.pb")
 
     def shell(self, line):
         words = shlex.split(line.partition(" | ")[0], comments=True)
         environment = os.environ | {"NETTRANSFORM_PLUGIN_PATH": str(self.folder)}
         result = subprocess.run(
-            [COMMAND, *words[1:]], cwd=self.folder, env=environment, capture_output=True, text=True, check=False
+            [COMMAND, *words[1:]],
+            cwd=self.folder,
+            env=environment,
+            capture_output=True,
+            text=True,
+            check=False,
         )
         self.assertEqual(result.returncode, 0, result.stderr)
         return result.stdout
@@ -83,9 +90,20 @@ class Text(CommandCase):
         self.assertGreater(len(fragments), 10)
         outside = re.compile(r"^#include .*?\n|^static .*?^}\n", re.MULTILINE | re.DOTALL)
         prelude = Path(__file__).with_name("docs_prelude.h")
-        flags = ["-std=c11", "-Werror", "-Wformat", "-fsyntax-only", "-I", SOURCE_ROOT / "include", "-include", prelude]
+        flags = [
+            "-std=c11",
+            "-Werror",
+            "-Wformat",
+            "-fsyntax-only",
+            "-I",
+            SOURCE_ROOT / "include",
+            "-include",
+            prelude,
+        ]
         for page, fragment in fragments:
-            source = f"{''.join(outside.findall(fragment))}\nvoid use(void) {{\n{outside.sub('', fragment)}\n}}\n"
+            source = (
+                f"{''.join(outside.findall(fragment))}\nvoid use(void) {{\n{outside.sub('', fragment)}\n}}\n"
+            )
             self.write("fragment.c", source.encode())
             command = [*shlex.split(os.environ["C_COMPILER"]), *flags, self.folder / "fragment.c"]
             result = subprocess.run(command, capture_output=True, text=True, check=False)
@@ -101,4 +119,6 @@ class Text(CommandCase):
                     self.assertTrue(target.exists())
                     if anchor:
                         headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
-                        self.assertIn(anchor, [re.sub(r"[^\w-]", "", h.lower().replace(" ", "-")) for h in headings])
+                        self.assertIn(
+                            anchor, [re.sub(r"[^\w-]", "", h.lower().replace(" ", "-")) for h in headings]
+                        )

@@ -7,6 +7,13 @@
 
 #include "serve/batch.h"
 
+#if defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#include <sanitizer/tsan_interface.h>
+#define HAS_THREAD_SANITIZER
+#endif
+#endif
+
 struct scheduler {
     const model *model;
     const serve_settings *settings;
@@ -163,14 +170,24 @@ static bool enqueue(scheduler *s, request *r)
                                     s->settings->max_queue);
 }
 
+/* False if the deadline comes first. */
+static bool await_post(sem_t *semaphore, double deadline_ms)
+{
+    const struct timespec deadline = moment_at(deadline_ms);
+    while (sem_clockwait(semaphore, CLOCK_MONOTONIC, &deadline) != 0) {
+        if (errno != EINTR)
+            return false;
+    }
+#ifdef HAS_THREAD_SANITIZER
+    __tsan_acquire(semaphore); /* it knows sem_post, but not this way to wait */
+#endif
+    return true;
+}
+
 /* Gives the stage that the request had reached by its deadline. If that is REQUEST_RUNNING, it is gone. */
 static request_stage await_answer(scheduler *s, request *r)
 {
-    const struct timespec deadline = moment_at(r->deadline_ms);
-    int result = 0;
-    while ((result = sem_clockwait(&r->done, CLOCK_MONOTONIC, &deadline)) != 0 && errno == EINTR)
-        continue;
-    if (result == 0)
+    if (await_post(&r->done, r->deadline_ms))
         return REQUEST_DONE;
 
     pthread_mutex_lock(&s->lock);
