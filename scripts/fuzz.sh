@@ -24,4 +24,5 @@ fuzz() {
 }
 export -f fuzz
 export build seconds
+# shellcheck disable=SC2016 # the inner shell expands it
 printf '%s\n' "${targets[@]}" | xargs -P "${FUZZ_JOBS:-$(nproc)}" -n 1 bash -O extglob -c 'fuzz "$1"' fuzz

@@ -1,4 +1,4 @@
-"""Makes the first inputs of each fuzz target: make_seeds.py NETS CORPORA, where write_nets has filled NETS."""
+"""Makes the first inputs of each fuzz target: make_seeds.py NETS CORPORA, after write_nets NETS."""
 
 import json
 import struct

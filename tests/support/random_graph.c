@@ -26,7 +26,7 @@ static size_t below(random_graph *g, size_t count)
 
 size_t count_cases(void)
 {
-    size_t count = 0;
+    size_t count = 1;
     while (nt_case_at(count))
         count++;
     return count;
@@ -250,7 +250,7 @@ static nt_status add_step(random_graph *g, const step *s)
     const nt_form *form = &s->form;
     bool is_unit = (form->source->flags & NT_CASE_QUANTIZED) && !(form->source->flags & NT_CASE_CAFFE2);
     const char *inputs[NT_FORM_MAX_ITEMS];
-    const char *outputs[NT_FORM_MAX_ITEMS];
+    const char *outputs[NT_FORM_MAX_ITEMS] = { "" };
     for (size_t i = 0; i < form->n_operands; i++) {
         inputs[i] = s->links[i] ? s->links[i]->name : "";
         if (s->links[i])

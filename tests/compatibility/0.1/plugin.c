@@ -59,6 +59,7 @@ static void compute(void *argument, size_t index, size_t worker)
 static nt_status run_node(nt_call *call, const nt_node *node)
 {
     const nt_view **views = call->scratch;
+    size_t count = (size_t)node->outputs[0]->count;
     views[2] = NULL;
     for (size_t i = 0; i < node->n_inputs + node->n_outputs; i++) {
         const nt_value *value = i < node->n_inputs ? node->inputs[i] : node->outputs[i - node->n_inputs];
@@ -66,7 +67,7 @@ static nt_status run_node(nt_call *call, const nt_node *node)
     }
     if (!nt_node_is(node, "Relu") && !nt_node_is(node, "Sub"))
         return nt_call_reference(call, node, views, views + node->n_inputs);
-    nt_host_parallel_for(call->host, (size_t)node->outputs[0]->count, compute, (void *)views);
+    nt_host_parallel_for(call->host, count, compute, (void *)views);
     return NT_OK;
 }
 
