@@ -6,22 +6,8 @@
 
 #include "base/checked.h"
 #include "base/error.h"
+#include "base/poison.h"
 #include "base/text.h"
-
-/* AddressSanitizer is told which parts of a chunk are in use, so it sees overruns between allocations. */
-#if defined(__has_feature)
-#define HAS_FEATURE(name) __has_feature(name)
-#else
-#define HAS_FEATURE(name) 0
-#endif
-#if defined(__SANITIZE_ADDRESS__) || HAS_FEATURE(address_sanitizer)
-#include <sanitizer/asan_interface.h>
-#define GUARD_BYTES 16
-#else
-#define ASAN_POISON_MEMORY_REGION(start, size) ((void)0)
-#define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)0)
-#define GUARD_BYTES 0
-#endif
 
 enum {
     FIRST_CHUNK_BYTES = 1024,

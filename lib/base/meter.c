@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/poison.h"
 
 enum {
     MEGABYTE = 1 << 20
@@ -55,13 +56,17 @@ static void *metered_allocate(void *user, size_t size, size_t alignment)
     }
     block_header *after = (void *)(block + alignment);
     after[-1] = (block_header){ bytes, block };
+    ASAN_POISON_MEMORY_REGION(block, alignment); /* or it would hide a read just before the bytes */
     return after;
 }
 
 static void metered_free(void *user, void *memory)
 {
     meter_state *m = user;
-    block_header header = ((const block_header *)memory)[-1];
+    const block_header *after = memory;
+    ASAN_UNPOISON_MEMORY_REGION(after - 1, sizeof *after);
+    block_header header = after[-1];
+    ASAN_UNPOISON_MEMORY_REGION(header.block, (size_t)((char *)memory - (char *)header.block));
     nt_free(&m->source, header.block);
     give_back(m, header.bytes);
 }
