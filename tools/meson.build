@@ -20,6 +20,7 @@ command_parts = static_library(
     'job.c',
     'json.c',
     'made_up.c',
+    'number.c',
     'outputs.c',
     'profile_json.c',
     'profile_tables.c',

@@ -4,24 +4,12 @@
 #include <math.h>
 
 #include "console.h"
+#include "number.h"
 #include "text.h"
 
 enum {
     MAX_SHOWN_VALUES = 10
 };
-
-/* An element, kept exact: a double can't hold every 64-bit integer. */
-typedef struct number {
-    enum {
-        NUMBER_UNREADABLE,
-        NUMBER_REAL,
-        NUMBER_SIGNED,
-        NUMBER_UNSIGNED
-    } kind;
-    double real; /* set for every kind */
-    int64_t whole;
-    uint64_t natural;
-} number;
 
 typedef struct statistics {
     size_t n_numbers; /* the rest is set only if there are any; NaNs are left out */
@@ -31,76 +19,9 @@ typedef struct statistics {
     double mean;
 } statistics;
 
-static number real_number(double value)
-{
-    return (number){ .kind = NUMBER_REAL, .real = value };
-}
-
-static number signed_number(int64_t value)
-{
-    return (number){ .kind = NUMBER_SIGNED, .real = (double)value, .whole = value };
-}
-
-static number unsigned_number(uint64_t value)
-{
-    return (number){ .kind = NUMBER_UNSIGNED, .real = (double)value, .natural = value };
-}
-
-/* Decodes a 16-bit float of the IEEE kind, whose exponent takes the bits between sign and mantissa. */
-static number short_float(uint16_t bits, int mantissa_bits)
-{
-    int top_exponent = 0x7FFF >> mantissa_bits;
-    int exponent = (bits & 0x7FFF) >> mantissa_bits;
-    int mantissa = bits & ((1 << mantissa_bits) - 1);
-    int scale = -top_exponent / 2 - mantissa_bits;
-
-    double magnitude = 0;
-    if (exponent == top_exponent)
-        magnitude = mantissa != 0 ? NAN : INFINITY;
-    else if (exponent == 0)
-        magnitude = ldexp(mantissa, 1 + scale);
-    else
-        magnitude = ldexp(mantissa + (1 << mantissa_bits), exponent + scale);
-    return real_number(bits & 0x8000 ? -magnitude : magnitude);
-}
-
-static number element(const nt_view *view, size_t i)
-{
-    const void *data = view->data;
-    switch (view->dtype) {
-    case NT_FLOAT16:
-        return short_float(((const uint16_t *)data)[i], 10);
-    case NT_BFLOAT16:
-        return short_float(((const uint16_t *)data)[i], 7);
-    case NT_FLOAT32:
-        return real_number(((const float *)data)[i]);
-    case NT_FLOAT64:
-        return real_number(((const double *)data)[i]);
-    case NT_INT8:
-        return signed_number(((const int8_t *)data)[i]);
-    case NT_INT16:
-        return signed_number(((const int16_t *)data)[i]);
-    case NT_INT32:
-        return signed_number(((const int32_t *)data)[i]);
-    case NT_INT64:
-        return signed_number(((const int64_t *)data)[i]);
-    case NT_BOOL:
-    case NT_UINT8:
-        return unsigned_number(((const uint8_t *)data)[i]);
-    case NT_UINT16:
-        return unsigned_number(((const uint16_t *)data)[i]);
-    case NT_UINT32:
-        return unsigned_number(((const uint32_t *)data)[i]);
-    case NT_UINT64:
-        return unsigned_number(((const uint64_t *)data)[i]);
-    default:
-        return (number){ .kind = NUMBER_UNREADABLE };
-    }
-}
-
 static bool has_readable_values(const nt_view *view)
 {
-    return view->count > 0 && element(view, 0).kind != NUMBER_UNREADABLE;
+    return view->count > 0 && number_at(view, 0).kind != NUMBER_UNREADABLE;
 }
 
 static bool is_less(number a, number b)
@@ -113,7 +34,7 @@ static statistics measure(const nt_view *view)
     statistics s = { 0 };
     double sum = 0;
     for (size_t i = 0; i < view->count; i++) {
-        number value = element(view, i);
+        number value = number_at(view, i);
         if (isnan(value.real)) {
             s.n_nans++;
             continue;
@@ -186,7 +107,7 @@ void print_summary(const nt_tensor *tensor)
 
     text line = { 0 };
     for (size_t i = 0; i < view->count && i < MAX_SHOWN_VALUES; i++)
-        add_number(&line, " ", element(view, i));
+        add_number(&line, " ", number_at(view, i));
     print_line(" %s%s", text_get(&line), view->count > MAX_SHOWN_VALUES ? " ..." : "");
     text_free(&line);
 
@@ -201,16 +122,6 @@ void print_summary(const nt_tensor *tensor)
     if (view->count > 1)
         print_line("  %s", text_get(&line));
     text_free(&line);
-}
-
-static void json_number(json *out, const char *key, number value, int digits)
-{
-    if (value.kind == NUMBER_SIGNED)
-        json_int(out, key, value.whole);
-    else if (value.kind == NUMBER_UNSIGNED)
-        json_count(out, key, value.natural);
-    else
-        json_float(out, key, value.real, digits);
 }
 
 static void json_first_strings(json *out, const nt_view *view)
@@ -246,7 +157,7 @@ void json_summary_members(json *out, const nt_tensor *tensor)
     int digits = view->dtype == NT_FLOAT64 ? 17 : 9; /* enough to read the same value back */
     json_begin_array(out, "first_values");
     for (size_t i = 0; i < view->count && i < MAX_SHOWN_VALUES; i++)
-        json_number(out, NULL, element(view, i), digits);
+        json_number(out, NULL, number_at(view, i), digits);
     json_end_array(out);
 
     statistics s = measure(view);

@@ -51,15 +51,18 @@ def parse_arguments() -> argparse.Namespace:
     return settings
 
 
-def our_flags(settings: argparse.Namespace) -> list[str]:
+def context_flags(settings: argparse.Namespace) -> list[str]:
     flags = [word for name in settings.backend for word in ("--backend", name)]
-    flags += [word for option in settings.option for word in ("--option", option)]
-    return [*flags, "--strict"]  # a fallback would have the wrong thing timed
+    return flags + [word for option in settings.option for word in ("--option", option)]
+
+
+def our_flags(settings: argparse.Namespace) -> list[str]:
+    return [*context_flags(settings), "--strict"]  # a fallback would have the wrong thing timed
 
 
 def time_backend(chosen: list[Files], settings: argparse.Namespace) -> int:
     torch = Torch(settings.torch_python, settings.torch_device)
-    has_torch = offloaded.print_heading(settings.backend, settings.option, torch)
+    has_torch = offloaded.print_heading(settings.backend, context_flags(settings), torch)
     results = []
     for files, threads in itertools.product(chosen, settings.threads):
         race = Race(files, threads, our_flags(settings), torch)

@@ -14,9 +14,10 @@ from models.caffe2_nets import Net
 from versus import dlrm, workloads
 
 
-def build(has_8_bit_tables: bool, sizes: dlrm.Sizes = dlrm.SMALL) -> Net:
+def build(has_8_bit_tables: bool) -> Net:
+    sizes = dlrm.SMALL
     net = core.Net("dlrm")
-    weights: dict[str, Array] = {"pairs": dlrm.SMALL.pairs.astype(np.int32)}
+    weights: dict[str, Array] = {"pairs": sizes.pairs.astype(np.int32)}
 
     def perceptron(name: str, value: Any, widths: tuple[int, ...]) -> Any:
         for index, (matrix, bias) in enumerate(dlrm.layers(widths)):
@@ -27,20 +28,20 @@ def build(has_8_bit_tables: bool, sizes: dlrm.Sizes = dlrm.SMALL) -> Net:
         return value
 
     def pooled(index: int) -> Any:
-        table, lookup = dlrm.SMALL.table(index), net.SparseLengthsSum
+        table, lookup = sizes.table(index), net.SparseLengthsSum
         if has_8_bit_tables:
             table = np.hstack([part.view(np.uint8) for part in dlrm.quantize_rows(table)])
             lookup = net.SparseLengthsSumFused8BitRowwise
         weights[f"table_{index}"] = table
         return lookup([f"table_{index}", f"ids_{index}", f"lengths_{index}"], f"pooled_{index}")
 
-    bottom = perceptron("bottom", "dense", dlrm.SMALL.bottom)
-    features = [bottom, *map(pooled, range(dlrm.SMALL.tables))]
+    bottom = perceptron("bottom", "dense", sizes.bottom)
+    features = [bottom, *map(pooled, range(sizes.tables))]
     stacked, _ = net.Concat(features, ["stacked", "stacked_sizes"], axis=1, add_axis=1)
     dots = net.Flatten(net.BatchMatMul([stacked, stacked], "dots", trans_b=1), "flat_dots", axis=1)
     joined, _ = net.Concat([bottom, net.BatchGather([dots, "pairs"], "paired")], ["joined", "sizes"], axis=1)
-    perceptron("top", joined, dlrm.SMALL.top)
-    return Net(list(net.Proto().op), weights, list(dlrm.SMALL.caffe2_inputs(1)), ["probability"])
+    perceptron("top", joined, sizes.top)
+    return Net(list(net.Proto().op), weights, list(sizes.caffe2_inputs(1)), ["probability"])
 
 
 if __name__ == "__main__":

@@ -23,10 +23,8 @@ def describe_torch(torch: Torch) -> tuple[bool, str]:
     return result.returncode == 0, text.strip().rpartition("\n")[2]
 
 
-def print_heading(backends: Sequence[str], options: Sequence[str], torch: Torch) -> bool:
+def print_heading(backends: Sequence[str], flags: Sequence[str], torch: Torch) -> bool:
     """Returns whether PyTorch takes part."""
-    flags = [word for name in backends for word in ("--backend", name)]
-    flags += [word for option in options for word in ("--option", option)]
     print(f"{harness.nettransform('--version').strip()} on {report.cpu_name()}.")
     for backend in harness.nettransform_json("backends", *flags)["backends"]:
         for option in backend["options"]:

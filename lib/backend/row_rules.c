@@ -1,5 +1,7 @@
 #include "backend/row_rules.h"
 
+#include "ops/heads.h"
+
 static int rows_of(const nt_row_step *s, size_t operand)
 {
     const nt_value *input = nt_node_input(s->node, operand);
@@ -141,14 +143,13 @@ static bool gemm(const nt_row_step *s)
 /* The mask broadcasts to the four axes of the scores, and every other operand starts with the batch. */
 static bool attention(const nt_row_step *s)
 {
-    const size_t mask = 3;
     for (size_t i = 0; i < s->node->n_inputs; i++) {
         if (!s->node->inputs[i])
             continue;
         const nt_type *type = type_of(s, i);
-        bool has_batch_axis = i != mask || type->rank == 4;
-        bool is_shared =
-            rows_of(s, i) == NT_UNKNOWN && (!has_batch_axis || (i == mask && nt_dim_is(type->dims[0], 1)));
+        bool has_batch_axis = i != NT_ATTENTION_MASK || type->rank == 4;
+        bool is_shared = rows_of(s, i) == NT_UNKNOWN &&
+                         (!has_batch_axis || (i == NT_ATTENTION_MASK && nt_dim_is(type->dims[0], 1)));
         if (!is_shared && !(has_batch_axis && rows_of(s, i) == 0 && carries_rows(s, i)))
             return false;
     }

@@ -2,8 +2,8 @@
  */
 #include <stdlib.h>
 
+#include "serve/batch.h"
 #include "serve/document.h"
-#include "serve/request.h"
 #include "tests/fuzz/fuzz.h"
 
 static void add_echo(nt_net *net, const char *input, const char *output, const char *shape)
@@ -38,17 +38,6 @@ static void start_model(model *m)
     documents_start();
 }
 
-static void run(request *r)
-{
-    nt_status status = NT_OK;
-    for (size_t i = 0; i < r->model->n_inputs && status == NT_OK; i++)
-        status = request_make_tensor(r, i);
-    if (status == NT_OK)
-        status = model_run(r->model, r->inputs, r->outputs, r->deadline_ms);
-    if (status != NT_OK)
-        request_fail_with(r, status);
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static model echo;
@@ -59,7 +48,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     request *r =
         request_read(&echo, (nt_string){ head.data, head.size }, (nt_string){ rest.data, rest.size }, 1000);
     if (r->status == HTTP_OK)
-        run(r);
+        batch_run(&r, 1, &(model_metrics){ 0 });
     reply answer = { 0 };
     response_write(r, &answer);
     free(answer.body);

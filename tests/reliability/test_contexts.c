@@ -19,24 +19,11 @@ typedef struct worker {
     char message[1024];
 } worker;
 
-static nt_status check_output(random_graph *g, nt_predictor *predictor, const random_value *expected)
-{
-    nt_guarded buffer;
-    NT_TRY(nt_guarded_output(g->ctx, &g->arena, nt_tensor_view(expected->tensor), &buffer));
-    nt_binding output = { expected->name, buffer.tensor };
-    NT_TRY(nt_predictor_run(predictor, g->inputs, g->n_inputs, &output, 1, NULL));
-    return nt_judge_output(&buffer, nt_tensor_view(expected->tensor), expected->tolerance);
-}
-
 static nt_status cut_and_check(random_graph *g)
 {
-    nt_predictor *predictor = NULL;
     NT_TRY(nt_context_set_option(g->ctx, "threads", "2"));
     NT_TRY(nt_transform(g->ws, g->net, g->hints, NULL));
-    NT_TRY(nt_predictor_create(g->ws, g->net, NULL, &predictor));
-    nt_status status = check_output(g, predictor, g->outputs[0]);
-    nt_predictor_release(predictor);
-    return status;
+    return random_graph_check(g);
 }
 
 static nt_status try_net(const worker *w, size_t seed)

@@ -3,13 +3,8 @@
 #include <sys/resource.h>
 
 #include "base/error.h"
+#include "base/poison.h"
 #include "tests/formats/samples.h"
-
-#if defined(__has_feature)
-#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
-#define IS_SANITIZED
-#endif
-#endif
 
 enum {
     MOST_SECONDS = 10,
@@ -25,7 +20,7 @@ static fixture *f;
 static void set_up(void)
 {
     ck_assert_int_eq(setrlimit(RLIMIT_CPU, &(struct rlimit){ MOST_SECONDS, MOST_SECONDS }), 0);
-#ifndef IS_SANITIZED /* a sanitizer reserves terabytes of addresses */
+#if !HAS_FEATURE(address_sanitizer) && !HAS_FEATURE(thread_sanitizer) /* they reserve terabytes */
     ck_assert_int_eq(setrlimit(RLIMIT_AS, &(struct rlimit){ MOST_BYTES, MOST_BYTES }), 0);
 #endif
     f = fixture_begin(NT_FORMAT_ONNX);

@@ -335,6 +335,37 @@ nt_status random_graph_make(nt_context *ctx, const nt_case *featured, size_t max
     return NT_OK;
 }
 
+/* The second run has its plan already, and finds the first one's numbers in its scratch memory. */
+static nt_status run_twice(random_graph *g, nt_predictor *predictor)
+{
+    nt_guarded buffers[MAX_RANDOM_VALUES];
+    nt_binding outputs[MAX_RANDOM_VALUES];
+    for (size_t i = 0; i < g->n_outputs; i++) {
+        NT_TRY(nt_guarded_output(g->ctx, &g->arena, nt_tensor_view(g->outputs[i]->tensor), &buffers[i]));
+        outputs[i] = (nt_binding){ g->outputs[i]->name, buffers[i].tensor };
+    }
+    for (int run = 0; run < 2; run++) {
+        for (size_t i = 0; i < g->n_outputs; i++)
+            nt_guarded_refill(&buffers[i]);
+        NT_TRY(nt_predictor_run(predictor, g->inputs, g->n_inputs, outputs, g->n_outputs, NULL));
+        for (size_t i = 0; i < g->n_outputs; i++) {
+            const random_value *expected = g->outputs[i];
+            if (nt_judge_output(&buffers[i], nt_tensor_view(expected->tensor), expected->tolerance) != NT_OK)
+                return nt_error_wrap(NT_ERR_BACKEND, "%s", expected->name);
+        }
+    }
+    return NT_OK;
+}
+
+nt_status random_graph_check(random_graph *g)
+{
+    nt_predictor *predictor = NULL;
+    NT_TRY(nt_predictor_create(g->ws, g->net, NULL, &predictor));
+    nt_status status = run_twice(g, predictor);
+    nt_predictor_release(predictor);
+    return status;
+}
+
 void random_graph_release(random_graph *g)
 {
     nt_net_release(g->net);

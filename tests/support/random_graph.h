@@ -46,6 +46,9 @@ nt_status random_graph_make(nt_context *ctx, const nt_case *featured, size_t max
                             random_graph *g);
 void random_graph_release(random_graph *g);
 
+/* Compiles the net as it is now cut, and fails unless two runs both give the expected outputs. */
+nt_status random_graph_check(random_graph *g);
+
 size_t count_cases(void);
 
 #endif

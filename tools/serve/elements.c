@@ -4,6 +4,8 @@
 #include <float.h>
 #include <math.h>
 
+#include "number.h"
+
 static const char *const type_names[] = {
     [NT_BOOL] = "BOOL",     [NT_UINT8] = "UINT8",   [NT_UINT16] = "UINT16", [NT_UINT32] = "UINT32",
     [NT_UINT64] = "UINT64", [NT_INT8] = "INT8",     [NT_INT16] = "INT16",   [NT_INT32] = "INT32",
@@ -35,14 +37,14 @@ static bool is_signed(nt_dtype dtype)
 }
 
 /* The words are those that we write for such numbers. */
-static bool read_real(const json_t *value, double *number)
+static bool read_real(const json_t *value, double *real)
 {
     const char *word = json_is_string(value) ? json_string_value(value) : "";
-    *number = json_number_value(value);
+    *real = json_number_value(value);
     if (strcmp(word, "NaN") == 0)
-        *number = NAN;
+        *real = NAN;
     else if (strcmp(word, "Infinity") == 0 || strcmp(word, "-Infinity") == 0)
-        *number = word[0] == '-' ? -INFINITY : INFINITY;
+        *real = word[0] == '-' ? -INFINITY : INFINITY;
     else
         return json_is_number(value);
     return true;
@@ -50,15 +52,15 @@ static bool read_real(const json_t *value, double *number)
 
 static const char *read_float(const nt_view *view, size_t index, const json_t *value)
 {
-    double number = 0;
-    if (!read_real(value, &number))
+    double real = 0;
+    if (!read_real(value, &real))
         return "is not a number";
     if (view->dtype == NT_FLOAT64) {
-        ((double *)view->data)[index] = number;
+        ((double *)view->data)[index] = real;
         return NULL;
     }
-    ((float *)view->data)[index] = (float)number;
-    return isfinite(number) && isinf((float)number) ? "is out of its type's range" : NULL;
+    ((float *)view->data)[index] = (float)real;
+    return isfinite(real) && isinf((float)real) ? "is out of its type's range" : NULL;
 }
 
 static const char *read_integer(const nt_view *view, size_t index, const json_t *value)
@@ -130,55 +132,16 @@ const char *elements_check(const nt_view *view)
     return NULL;
 }
 
-static double from_16_bits(uint16_t bits, int fraction_bits)
-{
-    int top_exponent = 0x7FFF >> fraction_bits;
-    int exponent = (bits & 0x7FFF) >> fraction_bits;
-    int fraction = bits & ((1 << fraction_bits) - 1);
-    int significand = exponent > 0 ? fraction + (1 << fraction_bits) : 2 * fraction;
-    double magnitude = ldexp(significand, exponent - top_exponent / 2 - fraction_bits);
-    if (exponent == top_exponent)
-        magnitude = fraction ? NAN : INFINITY;
-    return bits >> 15 ? -magnitude : magnitude;
-}
-
-static void write_integer(json *out, const nt_view *view, size_t index)
-{
-    size_t size = nt_dtype_bytes(view->dtype, 1);
-    uint64_t bits = 0;
-    memcpy(&bits, (const char *)view->data + index * size, size);
-    uint64_t sign = size > 0 ? UINT64_C(1) << (8 * size - 1) : 0;
-    if (is_signed(view->dtype))
-        json_int(out, NULL, (int64_t)((bits ^ sign) - sign));
-    else
-        json_count(out, NULL, bits);
-}
-
 void elements_write(json *out, const nt_view *view)
 {
+    int digits = view->dtype == NT_FLOAT64 ? DBL_DECIMAL_DIG : FLT_DECIMAL_DIG;
     for (size_t i = 0; i < view->count; i++) {
-        switch (view->dtype) {
-        case NT_FLOAT32:
-            json_float(out, NULL, ((const float *)view->data)[i], FLT_DECIMAL_DIG);
-            break;
-        case NT_FLOAT64:
-            json_float(out, NULL, ((const double *)view->data)[i], DBL_DECIMAL_DIG);
-            break;
-        case NT_FLOAT16:
-        case NT_BFLOAT16:
-            json_float(out, NULL,
-                       from_16_bits(((const uint16_t *)view->data)[i], view->dtype == NT_FLOAT16 ? 10 : 7),
-                       FLT_DECIMAL_DIG);
-            break;
-        case NT_BOOL:
+        if (view->dtype == NT_BOOL)
             json_bool(out, NULL, ((const bool *)view->data)[i]);
-            break;
-        case NT_STRING:
+        else if (view->dtype == NT_STRING)
             json_bytes(out, NULL, ((const nt_string *)view->data)[i]);
-            break;
-        default:
-            write_integer(out, view, i);
-        }
+        else
+            json_number(out, NULL, number_at(view, i), digits);
     }
 }
 
